@@ -1,0 +1,1 @@
+"""Text to terms, terms to a scope, and a scope to columns."""

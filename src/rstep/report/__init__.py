@@ -1,0 +1,1 @@
+"""Records as text in the layout of R, as markup and as plots."""

@@ -1,0 +1,1 @@
+"""Stepwise and subset searches, which yield plain records."""
