@@ -1,0 +1,100 @@
+"""The data and names that formulas draw on, and the rows that are complete in them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from rstep.arrays import Bools
+from rstep.errors import DataError, warn
+from rstep.formula.environment import Environment
+from rstep.formula.evaluate import Evaluator
+from rstep.formula.frames import Frame
+from rstep.formula.nodes import Node
+from rstep.formula.terms import Formula, read_formula, update_formula
+from rstep.formula.values import Factor, Value, numbers
+
+
+class Dialect(Protocol):
+    """Another engine's spelling and evaluation of variables, for a model that came from statsmodels."""
+
+    def spell(self, variable: Node, /) -> Node: ...
+
+    def evaluate(self, variable: Node, source: "Source", /) -> Value: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    frame: Frame
+    environment: Environment = field(default_factory=Environment)
+    dialect: Dialect | None = None
+    memory: dict[str, Any] = field(default_factory=dict)
+    _values: dict[str, Value] = field(default_factory=dict)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_values": {}}
+
+    def seeing(self, text: str, names: Mapping[str, Any]) -> "Source":
+        """A copy that also knows whichever of `names` a formula's `text` mentions."""
+        environment = self.environment.extended(str(text), self.frame, names)
+        return replace(self, environment=environment, memory=dict(self.memory), _values=dict(self._values))
+
+    def read(self, text: str) -> Formula:
+        return read_formula(text, self.frame.names, self.dialect.spell if self.dialect else None)
+
+    def update(self, formula: Formula, text: str) -> Formula:
+        return update_formula(formula, text, self.dialect.spell if self.dialect else None)
+
+    def value(self, label: str, node: Node) -> Value:
+        """A variable on all rows: as in R, transforms come before any choice of rows."""
+        if label not in self._values:
+            if self.dialect:
+                self._values[label] = self.dialect.evaluate(node, self)
+            else:
+                evaluator = Evaluator(self.frame, self.environment, self.memory, learning=True)
+                self._values[label] = evaluator.variable(node)
+        return self._values[label]
+
+    def gaps(self, variables: Mapping[str, Node], rows: Bools) -> dict[str, Bools]:
+        """For each variable that is missing in some of `rows`, the rows where it is."""
+        found = {}
+        for label, node in variables.items():
+            missing = _missing(self.value(label, node))
+            if missing is None or not (missing := missing & rows).any():
+                continue
+            if (infinite := _infinite(self.value(label, node)) & rows).any():
+                raise DataError(
+                    f"{label!r} is infinite in {infinite.sum()} of the rows, first at "
+                    f"{self.frame.index[infinite][0]!r}. Drop those rows or change the transform."
+                )
+            if missing.sum() == rows.sum():
+                raise DataError(f"{label!r} has no values in the rows used. Drop it from the data or the formula.")
+            found[label] = missing
+            self._warn_if_made(label, node, missing)
+        return found
+
+    def _warn_if_made(self, label: str, node: Node, missing: Bools) -> None:
+        """A row that a transform loses, as ``log`` does a negative number, is not missing in the data."""
+        inputs = [part.text for part in node.walk() if part.kind == "name" and part.text in self.frame]
+        if node.kind != "name" and inputs:
+            absent = np.any([self.frame[name].isna() for name in inputs], axis=0)
+            if count := np.sum(missing & ~absent):
+                warn(f"{label!r} is undefined in {count} rows, which are left out.")
+
+
+def _by_row(flags: Bools) -> Bools:
+    return flags if flags.ndim == 1 else np.asarray(flags.any(axis=1))
+
+
+def _missing(value: Value) -> Bools | None:
+    """The rows without a finite value, or None if there are none."""
+    if isinstance(value, Factor):
+        return value.codes < 0
+    values = numbers(value)
+    finite = np.isfinite(values)
+    return None if finite.all() else _by_row(~finite)
+
+
+def _infinite(value: Value) -> Bools:
+    return _by_row(np.isinf(value.codes if isinstance(value, Factor) else numbers(value)))

@@ -1,0 +1,49 @@
+"""Formula text to tokens."""
+
+import re
+from typing import NamedTuple
+
+_TOKEN = re.compile(
+    r"""(?P<space>\s+|\#[^\n]*)
+      | (?P<number>0[xX][0-9a-fA-F]+|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?)
+      | (?P<name>(?:[^\W\d]|\.)[\w.\u0300-\u036f\u0900-\u0dff\u0e31-\u0e4e]*(?:::[\w.]+)?)
+      | (?P<quoted>`(?:[^`\\]|\\.)*`)
+      | (?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
+      | (?P<symbol>%in%|%/%|%%|\*\*|//|&&|\|\||[<>=!]=|.)""",
+    re.VERBOSE | re.DOTALL,
+)
+_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
+_ESCAPED = {"n": "\n", "t": "\t", "r": "\r"}
+_ESCAPES = str.maketrans({"\\": "\\\\"} | {char: "\\" + letter for letter, char in _ESCAPED.items()})
+CONSTANTS = frozenset({"TRUE", "FALSE", "NA", "NULL", "Inf", "NaN"})
+_RESERVED = CONSTANTS | {".", "if", "else", "repeat", "while", "function", "for", "in", "next", "break"}
+
+
+class Token(NamedTuple):
+    kind: str
+    text: str
+    start: int
+    end: int
+
+
+def tokenize(text: str) -> list[Token]:
+    """Split `text`. Nothing is refused here, since an argument may turn out to be Python."""
+    found = (Token(str(m.lastgroup), m.group(), *m.span()) for m in _TOKEN.finditer(text))
+    return [*(token for token in found if token.kind != "space"), Token("end", "", len(text), len(text) + 1)]
+
+
+def unquote(text: str) -> str:
+    """The value of a string or of a backticked name."""
+    return _ESCAPE.sub(lambda m: _ESCAPED.get(m[1], m[1]) if len(m[1]) == 1 else chr(int(m[1][1:], 16)), text[1:-1])
+
+
+def quote(value: str, mark: str) -> str:
+    """The reverse of `unquote`."""
+    return mark + value.translate(_ESCAPES).replace(mark, "\\" + mark) + mark
+
+
+def spell_name(name: str) -> str:
+    """A name as a formula holds it: in backticks unless it is a plain name to R."""
+    match = _TOKEN.fullmatch(name)
+    plain = match and match.lastgroup == "name" and not re.match(r"_|\.\d|.*:", name) and name not in _RESERVED
+    return name if plain else quote(name, "`")
