@@ -101,10 +101,22 @@ class Criterion:
         return np.where(np.isnan(values), np.inf, -values if self.maximize else values)
 
 
+def _aic(s: Stats) -> Any:
+    return s.misfit + s.k * s.p
+
+
+def _bic(s: Stats) -> Any:
+    return s.misfit + np.log(s.n) * s.p
+
+
+def _cp(s: Stats) -> Any:
+    return s.rss / s.variance + 2 * s.p - s.n
+
+
 def _aicc(s: Stats) -> Any:
     count = s.p + s.nuisance
     room = s.n - count - 1
-    return np.where(room > 0, s.misfit + s.k * s.p + 2 * count * (count + 1) / room, np.nan)
+    return np.where(room > 0, _aic(s) + 2 * count * (count + 1) / room, np.nan)
 
 
 def _aicf(s: Stats) -> Any:
@@ -116,11 +128,11 @@ def _adjr2(s: Stats) -> Any:
     return np.where(s.n > s.p, 1 - s.rss / s.tss * (s.n - s.intercept) / (s.n - s.p), np.nan)
 
 
-AIC = Criterion("AIC", lambda s: s.misfit + s.k * s.p, needs="likelihood", vectorized=True)
-BIC = Criterion("BIC", lambda s: s.misfit + np.log(s.n) * s.p, needs="likelihood", vectorized=True)
+AIC = Criterion("AIC", _aic, needs="likelihood", vectorized=True)
+BIC = Criterion("BIC", _bic, needs="likelihood", vectorized=True)
 AICC = Criterion("AICC", _aicc, needs="likelihood", vectorized=True)
 AICF = Criterion("AICF", _aicf, maximize=True, vectorized=True)
-CP = Criterion("Cp", lambda s: s.rss / s.variance + 2 * s.p - s.n, needs="variance", vectorized=True)
+CP = Criterion("Cp", _cp, needs="variance", vectorized=True)
 ADJR2 = Criterion("adjR2", _adjr2, maximize=True, vectorized=True)
 
 
@@ -198,7 +210,9 @@ def pvalue(*, enter: float = 0.05, remove: float = 0.10) -> Criterion:
     return PValueRule("AIC", AIC.function, needs="likelihood", vectorized=True, enter=enter, remove=remove)
 
 
-_NAMED = {each.label.lower(): each for each in (AIC, BIC, AICC, AICF, raic(), CP, ADJR2, cv())}
+RAIC = raic()
+FIXED_PENALTY = (BIC, AICF, CP, ADJR2)
+_NAMED = {each.label.lower(): each for each in (AIC, BIC, AICC, AICF, RAIC, CP, ADJR2, cv())}
 
 
 def resolve(criterion: str | Criterion | Callable[[Stats], float]) -> Criterion:

@@ -19,7 +19,10 @@ class LinearEngine:
         self.solver = LeastSquares(x, y, response.weights, tolerance=tolerance, expected=expected)
 
     def fit(self, columns: Sequence[int]) -> Fitted:
-        n, rank, rss = self.response.n, self.solver.move_to(columns).rank, self.solver.rss
+        return self.describe(self.solver.move_to(columns).rank, self.solver.rss)
+
+    def describe(self, rank: int, rss: float) -> Fitted:
+        n = self.response.n
         if not rss:
             misfit = -math.inf
         elif self.family:

@@ -1,5 +1,6 @@
 """One model in full: its engine, and its coefficients with their covariance."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from rstep.fit.iterative import IterativeEngine
 from rstep.fit.leastsq import LeastSquares
 from rstep.fit.linear import LinearEngine
 from rstep.fit.negbin import ProfiledTheta
-from rstep.fit.records import Fitted, Loss, Response
+from rstep.fit.records import Fitted, Group, Loss, Response, Scores
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Huber:
     """A robust fit, in the place of a family."""
 
     scale: float
+    """NaN until a search sets it."""
     c: float
 
 
@@ -29,6 +31,10 @@ Kind = Family | Huber | None
 
 def is_least_squares(kind: Kind) -> bool:
     return kind is None or (isinstance(kind, Gaussian) and kind.link.name == "identity")
+
+
+def estimates_theta(kind: Kind) -> bool:
+    return isinstance(kind, NegativeBinomial) and kind.theta is None
 
 
 def make_loss(response: Response, kind: Family | Huber) -> Loss:
@@ -43,6 +49,26 @@ def make_engine(x: Floats, response: Response, kind: Kind, expected: int | None 
     if kind is None or (isinstance(kind, Family) and is_least_squares(kind)):
         return LinearEngine(x, response, kind, expected)
     return IterativeEngine(x, make_loss(response, kind))
+
+
+class HeldTheta:
+    """Estimates theta for each model that it fits, and holds it fixed for the neighbours, as R's ``step`` does."""
+
+    def __init__(self, x: Floats, response: Response, family: NegativeBinomial) -> None:
+        self.x, self.loss = x, ProfiledTheta(response, family)
+        self.free = IterativeEngine(x, self.loss)
+
+    def fit(self, columns: Sequence[int]) -> Fitted:
+        fitted = self.free.fit(columns)
+        self.held = IterativeEngine(self.x, self.loss.at(self.free.found))
+        self.held.fit(columns)
+        return fitted
+
+    def drops(self, groups: Sequence[Group]) -> Scores:
+        return self.held.drops(groups)
+
+    def adds(self, groups: Sequence[Group]) -> Scores:
+        return self.held.adds(groups)
 
 
 @dataclass(frozen=True)

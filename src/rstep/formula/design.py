@@ -66,14 +66,14 @@ class Design:
         return math.prod(_width(self.value(label), full) for label, full in piece)
 
     def blocks(self, pieces: Sequence[Piece]) -> list[Block]:
-        self._check_size(pieces)
+        self.check_size(pieces)
         for piece in pieces:
             for label, full in piece:
                 if (label, full) not in self._coded:
                     self._coded[label, full] = code(label, self.value(label), full)
         return [tuple(map(self._coded.__getitem__, piece)) for piece in pieces]
 
-    def _check_size(self, pieces: Sequence[Piece]) -> None:
+    def check_size(self, pieces: Sequence[Piece]) -> None:
         columns = sum(map(self.width, pieces))
         if columns > MAX_COLUMNS or columns * len(self) > MAX_CELLS:
             widest = max(pieces, key=self.width)

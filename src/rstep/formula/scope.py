@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 
-from rstep.errors import OptionError, listed
+from rstep.errors import OptionError, listed, suggestion
 from rstep.formula.algebra import Key
 from rstep.formula.terms import Formula, Term
 
@@ -35,7 +35,8 @@ class Scope:
         }
         present = set(map(Key, model.terms))
         if absent := [":".join(term) for key, term in self._lower.items() if key not in present]:
-            raise OptionError(f"The lower scope has {listed(absent)}, which the model lacks. Start with them in.")
+            close = suggestion(absent[0], model.labels)
+            raise OptionError(f"The lower scope has {listed(absent)}, which the model lacks. Start with them in.{close}")
         if extra := [":".join(term) for term in model.terms if Key(term) not in self._margins]:
             raise OptionError(f"The model has {listed(extra)}, which the upper scope lacks. Write '~ . + ...'.")
 
