@@ -1,8 +1,14 @@
 """The exact search for the least-squares subsets of each size."""
 
+from math import comb
+
 import numpy as np
 
 from rstep.arrays import Floats
+from rstep.search.exhaustive.board import LOSS
+from rstep.search.exhaustive.crew import Crew
+from rstep.search.exhaustive.design import prepare
+from rstep.search.exhaustive.state import Board, new_board
 from rstep.search.records import Subset
 from rstep.search.watch import Watch
 
@@ -13,26 +19,27 @@ def best_subsets(
     system: Floats, norms: Floats, *, max_size: int, nbest: int, watch: Watch, n_jobs: int
 ) -> list[Subset]:
     """The `nbest` full-rank subsets of each size with the least RSS, by size and then by RSS."""
-    p = system.shape[1] - 1
-    system = np.vstack([system, np.zeros(p + 1)])
-    best: list[list[Subset]] = [[] for _ in range(min(max_size, p, len(system) - 1) + 1)]
-    stack: list[tuple[tuple[int, ...], int]] = [(tuple(range(p)), 0)]
-    while stack:
-        columns, fixed = stack.pop()
-        r = np.linalg.qr(system[:, [*columns, p]], mode="r")
-        rss = np.cumsum(r[::-1, -1] ** 2)[::-1]
-        top = min(len(columns), len(best) - 1)
-        for size in range(fixed + 1, top + 1):
-            if not abs(r[size - 1, size - 1]) >= 1e-7 * norms[columns[size - 1]] > 0:
-                top = size
-                break
-            best[size].append(Subset(columns[:size], float(rss[size])))
-            best[size] = sorted(best[size], key=lambda s: (np.float32(s.loss), s.columns))[:nbest]
-        stack.extend(
-            (columns[:i] + columns[i + 1 :], i)
-            for i in range(fixed, top)
-            if len(best[i + 1]) < nbest or rss[-1] <= best[i + 1][-1].loss
-        )
-        if not watch.tick(0.0):
-            break
-    return [subset for rows in best for subset in rows]
+    design = prepare(system, norms)
+    max_size = min(max_size, design.rank, len(design.columns))
+    if max_size < 1:
+        return []
+    count = system.shape[1] - 1
+    board = new_board(max_size, min(nbest, comb(count, min(max_size, count // 2))))
+    crew = Crew(design.problem, board, watch)
+    for other in crew.search(design.columns, n_jobs):
+        crew.offer(list(_entries(other).keys() - _entries(board).keys()))
+    expanded: set[tuple[int, ...]] = set()
+    while design.next_twin and (fresh := _entries(board).keys() - expanded):
+        expanded |= fresh
+        crew.offer([twin for subset in fresh for twin in design.twins_of(subset)])
+    return [Subset(columns, loss * design.total) for columns, loss in _entries(board).items()]
+
+
+def _entries(board: Board) -> dict[tuple[int, ...], float]:
+    members, losses = board.members.tolist(), board.scores[..., LOSS].tolist()
+    return {
+        tuple(columns[:size]): loss
+        for size in range(1, len(members))
+        for columns, loss in zip(members[size], losses[size], strict=True)
+        if loss < np.inf
+    }

@@ -1,0 +1,92 @@
+"""What the kernels work on. They allocate nothing, and between calls a search is only a stack of nodes.
+
+A node stands for every subset that has all of its fixed columns, any of its free columns, and a size from
+LOW to HIGH. It is one row of integers: the four counts, then the fixed columns, then the free ones.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rstep.arrays import Floats, Ints
+from rstep.search.exhaustive.lanes import LANES, padded
+
+FIXED, FREE, LOW, HIGH, HEAD = range(5)
+"""The places in a node."""
+
+TOP, SPENT, BUDGET = range(3)
+"""The places in `Space.meter`: the height of the stack, the work done in this call, and the work allowed."""
+
+MOST_FACTORED = 1000
+"""Factoring more columns than this would keep the user's interrupt waiting."""
+
+FRAME_ROWS = 8
+SCRATCH_ROWS = 8
+_BLOCK_CELLS = 1 << 23
+
+
+class Problem(NamedTuple):
+    """[X y] with columns of unit length."""
+
+    system: Floats
+    gram: Floats
+    norms: Floats
+    """Each column's length before the projection, on the same scale."""
+    least: float
+    """No subset has a smaller RSS."""
+
+
+class Board(NamedTuple):
+    """The best subsets of each size that one thread has seen, best first."""
+
+    members: Ints
+    scores: Floats
+    ceilings: Floats
+    """By size, the RSS above which a subset is of no interest. Threads share it, and any of them may win
+    a race to lower it, since every value written is valid."""
+
+
+class Space(NamedTuple):
+    """One thread's working memory."""
+
+    work: Floats
+    check: Floats
+    scratch: Floats
+    blocks: Floats
+    frames: Ints
+    indices: Ints
+    stack: Ints
+    meter: Ints
+    hungry: Ints
+    """Shared by the threads, and not zero while one of them has nothing to do."""
+
+
+def aligned(rows: int, columns: int) -> Floats:
+    """A table of zeros in which no vector straddles two cache lines."""
+    width = padded(columns)
+    cells = np.zeros(rows * width + LANES)
+    start = -cells.ctypes.data // cells.itemsize % LANES
+    return cells[start : start + rows * width].reshape(rows, width)
+
+
+def new_board(max_size: int, nbest: int) -> Board:
+    members = np.zeros((max_size + 1, nbest, max_size), np.intp)
+    return Board(members, np.full((max_size + 1, nbest, 2), np.inf), np.full(max_size + 1, np.inf))
+
+
+def new_space(problem: Problem, max_size: int, hungry: Ints) -> Space:
+    rows, width = problem.system.shape
+    factored = min(rows, width, MOST_FACTORED) + 1 + FRAME_ROWS
+    levels = max(3, min(factored - FRAME_ROWS + 1, _BLOCK_CELLS // (factored * width)))
+    screened = width if max_size > 1 else 1
+    return Space(
+        work=aligned(rows, width),
+        check=aligned(rows, max_size + 1),
+        scratch=aligned(SCRATCH_ROWS, width),
+        blocks=aligned(max(levels * factored, screened), width),
+        frames=np.zeros((levels, HEAD + 1 + width), np.intp),
+        indices=np.zeros((6, HEAD + width + LANES), np.intp),
+        stack=np.empty((2 * (levels + 1) * (max_size + 2) + 512, HEAD + width), np.intp),
+        meter=np.zeros(10, np.intp),
+        hungry=hungry,
+    )
