@@ -48,6 +48,11 @@ class Deviance:
     def _prior(self) -> Floats:
         return self.response.prior
 
+    @cached_property
+    def reach(self) -> float:
+        """A change in the linear predictor that is far larger than any sound step."""
+        return 100 * (1 + float(abs(self.family.link.forward(self.family.start(self.response))).max()))
+
     def _working(self, eta: Floats, mu: Floats, family: Family) -> tuple[Floats, Floats]:
         """The working weights and the score."""
         slope = family.link.slope(eta, mu)
@@ -85,6 +90,8 @@ class Deviance:
         for iteration in range(1, MAX_ITERATIONS + 1):
             family, before = self.family_of(live), deviance
             weights, score = self._working(eta, mu, family)
+            if start is not None:  # A row far out on the wrong side has no curvature, and would fling the fit away.
+                weights = np.maximum(weights, abs(score) / self.reach)
             if iteration == 1:
                 anchor, eta = None, shift + newton_step(bases, weights, score + weights * (eta - shift))
             else:
