@@ -1,5 +1,6 @@
 """What the tree asks of a loss."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from rstep.arrays import Bools, Floats, Ints
@@ -16,6 +17,9 @@ class Drops(NamedTuple):
     costs: Floats
     """Estimates of the rise in the loss, which only decide the order of the search."""
     starts: Floats
+    leading: Callable[[Ints, Ints, Ints], Floats]
+    """Given each model's turn for each group, then some models and a turn for each: lower bounds on the loss
+    of the groups up to that turn."""
 
 
 class Bounds(Protocol):
@@ -39,6 +43,3 @@ class Bounds(Protocol):
 
     def adds(self, models: Bools, free: Bools, starts: Floats) -> tuple[Floats, Floats]:
         """Lower bounds on each model with each `free` group of one column added, and new starts."""
-
-    def leading(self, turns: Ints, models: Bools) -> Floats:
-        """For each model and group, a lower bound on the loss of the groups whose turn is no later."""

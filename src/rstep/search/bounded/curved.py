@@ -5,6 +5,7 @@ would cost, and `duals` turns each estimate into a true bound for the price of o
 without a dual passes the model's own bound to its neighbours, until they are fitted in their turn.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +16,13 @@ from rstep.search.bounded.bounds import Drops
 from rstep.search.bounded.design import Design, Layout
 from rstep.search.bounded.duals import dual_of
 from rstep.search.bounded.fitter import Fits, Fitter
-from rstep.search.bounded.stacks import combine, dots, invert_lower, squares
+from rstep.search.bounded.stacks import combine, dots, independent, invert_lower, squares
 
 _BATCH_CELLS = 1 << 19
+# Under separation a coefficient's variance is this many times too large, and its estimated cost is nil. Such
+# groups often stand in for one another too, so they are branched on as early as a clearly significant term.
+_LOOSE = 1e4
+_SEPARATION_COST = 5.0
 
 
 class _Quadratic(NamedTuple):
@@ -26,11 +31,19 @@ class _Quadratic(NamedTuple):
     fits: Fits
     own: Floats
     """A lower bound on each loss."""
+    bases: Floats
     whitener: Floats
     """Turns the model's directions into ones that are orthonormal under `weights`."""
     weights: Floats
     scores: Floats
     """Orthogonal to the model's directions."""
+
+    def on_rows(self, models: Ints, vectors: Floats) -> Floats:
+        """Turn vectors in the whitened coordinates of `models`, which rise, into changes of linear predictor."""
+        slots = np.arange(len(models)) - np.searchsorted(models, models)
+        stacked = np.zeros((len(self.own), slots.max() + 1, vectors.shape[1]))
+        stacked[models, slots] = vectors
+        return (stacked @ self.whitener @ self.bases)[models, slots]
 
 
 class CurvedBounds:
@@ -43,14 +56,15 @@ class CurvedBounds:
         """What each of the design's coordinates is on the rows."""
         self.loss, self.dual, self.fitter = loss, dual_of(loss), Fitter(loss)
         self._reader = self.axes.T * first[:, None]
-        self._forced = design.forced @ self.axes
         self.first_start = np.full(len(self.axes), np.nan)
         self.resolution = self.fitter.resolution
         pull = self.axes @ (first * (self.fitter.cold - loss.response.shift))
         self.merits = np.bincount(design.owners, (design.columns @ pull) ** 2)[:-1]
 
     def batch(self, width: int) -> int:
-        return int(np.clip(_BATCH_CELLS // ((width + len(self._forced) + 4) * self.axes.shape[1]), 1, 256))
+        return int(
+            np.clip(_BATCH_CELLS // ((width + len(self.design.forced) + 4) * self.axes.shape[1]), 1, 256)
+        )
 
     def _bases(self, directions: Floats) -> Floats:
         """The forced directions and then each model's own, on the rows."""
@@ -84,48 +98,70 @@ class CurvedBounds:
             # Near a minimum the loss has about as far to fall as Newton's step promises.
             promised = squares(step)
             own = np.where(fits.converged & (promised < 1e-6 * fits.loss), fits.loss - 100 * promised, 0.0)
-        return _Quadratic(fits, np.where(failed, 0.0, own), whitener, weights, scores)
+        return _Quadratic(fits, np.where(failed, 0.0, own), bases, whitener, weights, scores)
 
     def drops(self, models: Bools, free: Bools, starts: Floats) -> Drops:
         design = self.design
-        places = design.places(models)
-        factor = design.factor(places)
+        factor = design.factor(design.places(models))
         directions = (
-            factor.inverse @ design.columns[places]
-            if design.regular
-            else design.directions(places, fine=True)[0]
+            factor.inverse @ design.columns[factor.places] if factor.directions is None else factor.directions
         )
-        bases = self._bases(directions)
-        fits, own, whitener, weights, scores = self._approximate(bases, starts)
-        effects = dots(whitener, dots(bases, weights * (fits.eta - self.loss.response.shift)))
-        constraints = factor.constraints @ whitener[:, :, len(self._forced) :].swapaxes(1, 2)
+        near = self._approximate(self._bases(directions), starts)
+        effects = dots(
+            near.whitener, dots(near.bases, near.weights * (near.fits.eta - self.loss.response.shift))
+        )
+        constraints = factor.constraints @ near.whitener[:, :, len(design.forced) :].swapaxes(1, 2)
         rows, groups = np.nonzero(free)
-        lost = design.lost(places, constraints, effects, rows, groups)
-        costs, without = np.zeros(models.shape), np.zeros(models.shape)
+        lost = design.lost(factor.places, constraints, effects, rows, groups)
+        costs, without = np.zeros((len(models), design.count + 1)), np.zeros(models.shape)
         costs[rows, groups] = np.nan_to_num(squares(lost))
-        if self.dual:
-            slots = (free.cumsum(axis=1) - 1)[rows, groups]
-            steps = np.zeros((len(models), slots.max() + 1, lost.shape[1]))
-            steps[rows, slots] = lost
-            moves = (steps @ whitener @ bases)[rows, slots] * weights[rows]
-            without[rows, groups] = self.dual.bound_along(scores[rows], moves) * (own > 0)[rows]
-        return Drops(own, without, costs, self._starts(fits))
+        without[rows, groups] = self._bound_after(near, rows, lost)
+        rows, columns = np.nonzero(squares(constraints) > _LOOSE * squares(factor.constraints))
+        costs[rows, design.owners[factor.places[rows, columns]]] += _SEPARATION_COST
+        leading = partial(self._leading, near, design.owners[factor.places], constraints, effects)
+        return Drops(near.own, without, costs[:, :-1], self._starts(near.fits), leading)
+
+    def _leading(
+        self,
+        near: _Quadratic,
+        owners: Ints,
+        constraints: Floats,
+        effects: Floats,
+        turns: Ints,
+        models: Ints,
+        last: Ints,
+    ) -> Floats:
+        if not self.dual:
+            return np.zeros(len(models))
+        column_turns = np.take_along_axis(np.pad(turns, ((0, 0), (0, 1)), constant_values=-1), owners, axis=1)
+        counts = (column_turns[models] > last[:, None]).sum(axis=1)
+        backwards = (-column_turns).argsort(axis=1, kind="stable")[:, : counts.max() + 1]
+        directions = independent(np.take_along_axis(constraints, backwards[..., None], axis=1))
+        lost = (dots(directions, effects)[..., None] * directions).cumsum(axis=1)
+        return self._bound_after(near, models, lost[models, counts - 1] * (counts > 0)[:, None])
+
+    def _bound_after(self, near: _Quadratic, models: Ints, lost: Floats) -> Floats:
+        """Bounds on the smaller models that are left when each of `models` has `lost` part of its effects."""
+        if not self.dual:
+            return np.zeros(len(models))
+        moves = near.on_rows(models, lost) * near.weights[models]
+        return self.dual.bound_along(near.scores[models], moves) * (near.own > 0)[models]
 
     def adds(self, models: Bools, free: Bools, starts: Floats) -> tuple[Floats, Floats]:
-        design, bounds = self.design, np.zeros(models.shape)
-        if not self.dual:
+        design, bounds, starts = self.design, np.zeros(models.shape), starts.copy()
+        some = np.flatnonzero(free.sum(axis=1) > 1)  # A bound on one addition costs as much as its fit.
+        if not (self.dual and len(some)):
             return bounds, starts
-        bases = self._bases(design.directions(design.places(models), fine=True)[0])
-        fits, _, whitener, weights, scores = self._approximate(bases, starts)
-        firsts = design.widths.cumsum() - design.widths
-        for i, white in enumerate(whitener @ bases):
-            left = design.columns[firsts[free[i]]] @ self.axes
-            left -= left @ (white * weights[i]).T @ white
-            weighted = left * weights[i]
+        directions = design.directions(design.places(models[some]), fine=True)[0]
+        near = self._approximate(self._bases(directions), starts[some])
+        for i, basis, weights, scores in zip(
+            some, near.whitener @ near.bases, near.weights, near.scores, strict=True
+        ):
+            left = design.columns[design.firsts[free[i]]] @ self.axes
+            left -= left @ (basis * weights).T @ basis
+            weighted = left * weights
             lengths = np.einsum("gn,gn->g", left, weighted)
-            moved = scores[i] - (left @ scores[i] / lengths)[:, None] * weighted
+            moved = scores - (left @ scores / lengths)[:, None] * weighted
             bounds[i, free[i]] = self.dual.bound(moved) * (lengths > 1e-6)
-        return bounds, self._starts(fits)
-
-    def leading(self, turns: Ints, models: Bools) -> Floats:
-        return np.zeros(models.shape)
+        starts[some] = self._starts(near.fits)
+        return bounds, starts

@@ -36,6 +36,8 @@ class Factor(NamedTuple):
     inverse: Floats
     constraints: Floats
     """Row j is the direction that is lost with column j, or zero if an aliased column could stand in for it."""
+    directions: Floats | None = None
+    """Given where `inverse` is too inexact to yield them."""
 
 
 class Design:
@@ -53,6 +55,7 @@ class Design:
         self.padding = len(self.owners) - 1
         """The place of a last column of zeros, which belongs to no group."""
         self.widths = np.bincount(self.owners[:-1], minlength=self.count)
+        self.firsts = self.widths.cumsum() - self.widths
         self._diagnose()
 
     def _clean(self, columns: Floats, layout: Layout, tolerance: float) -> None:
@@ -138,7 +141,9 @@ class Design:
         inverse = invert_lower(square) * kept[..., None]
         constraints = inverse.swapaxes(1, 2)
         shares = abs((lower * (~kept / self._fine_floors[places])[..., None]) @ inverse).max(axis=1)
-        return Factor(places, inverse, constraints * (shares**2 <= squares(constraints))[..., None])
+        return Factor(
+            places, inverse, constraints * (shares**2 <= squares(constraints))[..., None], directions
+        )
 
     def lost(self, places: Ints, constraints: Floats, effects: Floats, models: Ints, groups: Ints) -> Floats:
         """The part of the `effects` of each of `models` that goes with each of `groups` and all that need it."""

@@ -18,7 +18,7 @@ import numpy as np
 from rstep.arrays import Floats
 from rstep.fit.huber import HuberLoss
 from rstep.fit.irls import Deviance
-from rstep.fit.records import Loss
+from rstep.fit.records import Loss, Response
 
 _SETTLED = 1e-5
 
@@ -83,15 +83,32 @@ def _canonical_dual(loss: Deviance, form: _Canonical) -> Dual:
     return Dual(np.minimum(*ends), np.maximum(*ends), centre, height)
 
 
+def _log_gamma_dual(response: Response) -> Dual:
+    y, prior = response.y, response.prior
+    target = np.log(y) - response.shift
+
+    def centre(eta: Floats) -> tuple[Floats, Floats]:
+        weights = prior * y * np.exp(-eta)
+        return weights - prior, weights
+
+    def height(scores: Floats) -> Floats:
+        return 2 * (scores @ (1 + target) - _x_log_x(1 + scores / prior) @ prior) - 1e-12 * prior @ abs(
+            target
+        )
+
+    return Dual(-prior, np.inf, centre, height)
+
+
 def _huber_dual(loss: HuberLoss) -> Dual:
     target, limit = loss.response.y - loss.response.shift, loss.c / loss.scale
+    rounding = 1e-11 * np.sum(abs(target) * limit)
 
     def centre(eta: Floats) -> tuple[Floats, Floats]:
         scores = loss.score(eta) * (1 - 1e-6)
         return scores, np.minimum(3 * (1 - abs(scores) / limit), 1) / loss.scale**2
 
     def height(scores: Floats) -> Floats:
-        return 2 * scores @ target - loss.scale**2 * np.einsum("bn,bn->b", scores, scores)
+        return 2 * scores @ target - loss.scale**2 * np.einsum("bn,bn->b", scores, scores) - rounding
 
     return Dual(-limit, limit, centre, height)
 
@@ -100,6 +117,8 @@ def dual_of(loss: Loss) -> Dual | None:
     """The dual of a loss that has one in closed form."""
     if isinstance(loss, HuberLoss):
         return _huber_dual(loss)
-    if isinstance(loss, Deviance) and (form := _CANONICAL.get((loss.family.title, loss.family.link.name))):
-        return _canonical_dual(loss, form)
-    return None
+    assert isinstance(loss, Deviance)
+    names = loss.family.title, loss.family.link.name
+    if names in _CANONICAL:
+        return _canonical_dual(loss, _CANONICAL[names])
+    return _log_gamma_dual(loss.response) if names == ("Gamma", "log") else None

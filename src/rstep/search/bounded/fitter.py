@@ -29,6 +29,7 @@ class Fitter:
         self.cold = response.y
         self._limits = [-np.inf, np.inf]
         self.resolution = 1e-10
+        self._runaway = 1e7 * loss.reach if isinstance(loss, Deviance) else np.inf
         if isinstance(loss, Deviance):
             family = loss.family
             mu = family.start(response)
@@ -74,7 +75,8 @@ class Fitter:
             parts = [self._attempt(bases[half], None if starts is None else starts[half]) for half in halves]
             return Fits(*map(np.concatenate, zip(*parts, strict=True)))
         loss = np.maximum(found.loss if found.misfit is None else found.misfit, 0)
-        loss[np.isnan(loss)] = np.inf
+        # Once the linear predictor has run away, rounding takes it out of the model, and its loss means nothing.
+        loss[np.isnan(loss) | (abs(found.eta).max(axis=1) > self._runaway)] = np.inf
         scores = np.zeros_like(found.eta) if self.loss.profiled else self.loss.score(found.eta)
         # IRLS also stops when it has run away to where the link is flat. The gradient tells that from a minimum.
         level = squares(dots(bases, scores)) <= 1e-6 * loss + self.resolution

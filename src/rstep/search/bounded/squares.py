@@ -22,7 +22,7 @@ class SquareBounds:
         self.merits = np.bincount(design.owners, self.products**2)[:-1]
         self.first_start = np.empty(0)
         solver.move_to([*layout.forced, *(column for group in layout.groups for column in group)])
-        self.noise = solver.noise
+        self.noise = max(solver.noise, 1e-22 * self.total)
         self.resolution = self.noise + 1e-13 * np.sqrt(self.total * solver.rss)
         self.blur = design.rounding * np.sqrt(self.total)
         """The error in the length of any part of y."""
@@ -36,38 +36,45 @@ class SquareBounds:
         rss = squares(self.y - combine(directions @ self.y, directions))
         return np.where(rss > self.noise, rss, 0.0)
 
-    def _lessened(self, sums: Floats) -> Floats:
-        return np.maximum(np.sqrt(sums) - self.blur, 0) ** 2
-
     def drops(self, models: Bools, free: Bools, starts: Floats) -> Drops:
         design = self.design
-        places, inverse, constraints = design.factor(design.places(models))
-        effects = dots(inverse, self.products[places])
-        coefficients = np.zeros((len(models), len(design.columns)))
-        np.put_along_axis(coefficients, places, combine(effects, inverse), axis=1)
-        # The inverse of a nearly singular factor is inexact, and more so the longer it is.
-        error = 0 if design.regular else 1e-15 * np.sqrt(self.total) * squares(inverse).sum(axis=1)
-        # Residuals give the RSS with an error of the second order, which a difference of sums would not.
-        own = np.maximum(squares(self.y - coefficients @ design.columns) - (self.blur + error) ** 2, 0)
+        places, inverse, constraints, directions = design.factor(design.places(models))
+        blur = np.full(len(models), self.blur)
+        if directions is None:
+            effects = dots(inverse, self.products[places])
+            coefficients = np.zeros((len(models), len(design.columns)))
+            np.put_along_axis(coefficients, places, combine(effects, inverse), axis=1)
+            fitted = coefficients @ design.columns
+        else:
+            effects = directions @ self.y
+            fitted = combine(effects, directions)
+            blur *= 1 + 0.1 * np.sqrt(squares(inverse).sum(axis=1))
+        own = self._least_rss(squares(self.y - fitted), blur)
         costs = np.zeros(models.shape)
         rows, groups = np.nonzero(free)
         lost = np.sqrt(squares(design.lost(places, constraints, effects, rows, groups)))
-        costs[rows, groups] = np.maximum(lost - (self.blur + error + 0 * own)[rows], 0) ** 2
-        return Drops(own, own[:, None] + costs, costs, starts)
+        costs[rows, groups] = np.fmax(lost - blur[rows], 0) ** 2
+        return Drops(own, own[:, None] + costs, costs, starts, self._leading)
+
+    def _least_rss(self, rss: Floats, blur: Floats) -> Floats:
+        """Inexact coefficients raise the RSS by the square of the error, but inexact directions in proportion."""
+        return np.fmax(rss - blur**2, 0) if self.design.regular else np.fmax(np.sqrt(rss) - blur, 0) ** 2
 
     def adds(self, models: Bools, free: Bools, starts: Floats) -> tuple[Floats, Floats]:
         design = self.design
         directions = design.directions(design.places(models), fine=True)[0]
         residuals = self.y - combine(directions @ self.y, directions)
-        firsts = design.columns[design.widths.cumsum() - design.widths]
+        firsts = design.columns[design.firsts]
         shares = (directions.reshape(-1, len(self.y)) @ firsts.T).reshape(len(models), -1, design.count)
         left = 1 - 1e-13 - np.einsum("bkg,bkg->bg", shares, shares)
         gains = (abs(residuals @ firsts.T) + self.blur) ** 2 / np.maximum(left, 0)
         return np.fmax(squares(residuals)[:, None] * (1 - 1e-13) - gains, 0), starts
 
-    def leading(self, turns: Ints, models: Bools) -> Floats:
-        design = self.design
-        places = design.places_by_turn(turns, models)
+    def _leading(self, turns: Ints, models: Ints, last: Ints) -> Floats:
+        design, (distinct, models) = self.design, np.unique(models, return_inverse=True)
+        turns, latest = turns[distinct], np.zeros(len(distinct), dtype=int)
+        np.maximum.at(latest, models, last)
+        places = design.places_by_turn(turns, turns <= latest[:, None])
         if design.regular:
             # Bordering the Gram matrix with y puts the effects in the last row of its factor.
             gram = design.gram(np.pad(places, ((0, 0), (0, 1)), constant_values=design.padding))
@@ -75,8 +82,6 @@ class SquareBounds:
             effects = np.linalg.cholesky(gram)[:, -1, :-1]
         else:
             effects = design.directions(places, fine=True)[0] @ self.y
-        left = self.total * (1 - 10 * design.rounding) - (effects**2).cumsum(axis=1)
-        bounds = np.zeros((len(models), design.count + 1))
-        last = np.diff(design.owners, append=-1)[places] != 0
-        np.put_along_axis(bounds, np.where(last, design.owners[places], design.count), left, axis=1)
-        return bounds[:, :-1]
+        explained = np.pad((effects**2).cumsum(axis=1), ((0, 0), (1, 0)))
+        counts = (turns[models] <= last[:, None]) @ design.widths
+        return self.total * (1 - 10 * design.rounding) - explained[models, counts]

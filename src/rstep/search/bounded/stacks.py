@@ -57,18 +57,20 @@ def invert_lower(lower: Floats) -> Floats:
     return inverse
 
 
-def projections(rows: Floats, vectors: Floats, owners: Ints, chosen: Bools) -> Floats:
-    """For each entry of `owners`, the projection of that vector on the span of the `chosen` rows of that matrix.
+def independent(rows: Floats) -> Floats:
+    """Orthonormal directions, without those that rounding has blurred, so that projections can only be short."""
+    return orthonormalise(rows, 1e-6 * np.sqrt(squares(rows)))[0]
 
-    A row that is nearly dependent on the others is left out, which can only shorten the projection.
-    """
+
+def projections(rows: Floats, vectors: Floats, owners: Ints, chosen: Bools) -> Floats:
+    """For each entry of `owners`, the projection of that vector on the span of the `chosen` rows of that matrix."""
     result = np.zeros((len(owners), rows.shape[2]))
-    classes = np.ceil(np.log2(chosen.sum(axis=1)))
+    classes = np.ceil(np.log2(chosen.sum(axis=1)))  # Like is stacked with like, to save padding.
     for size in np.unique(classes[classes >= 0]):
         some = np.flatnonzero(classes == size)
         places = packed(chosen[some], -1)
         block = rows[owners[some, None], places]
-        floors = np.where(places < 0, np.inf, 1e-6 * np.sqrt(squares(block)))
-        directions = orthonormalise(block, floors)[0]
+        block[places < 0] = 0
+        directions = independent(block)
         result[some] = combine(dots(directions, vectors[owners[some]]), directions)
     return result

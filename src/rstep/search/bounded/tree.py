@@ -131,7 +131,9 @@ class Tree:
         design, allowed = self.design, nodes.inside | nodes.free
         if (allowed @ design.widths).min() > 2 * design.rank + 16:  # So many columns fit everything.
             nothing = np.zeros(allowed.shape)
-            return Drops(nodes.bound, nothing, nothing, nodes.start)
+            return Drops(
+                nodes.bound, nothing, nothing, nodes.start, lambda turns, rows, last: np.zeros(len(rows))
+            )
         return self.bounds.drops(allowed, nodes.free, nodes.start)
 
     def _order(self, nodes: Nodes, costs: Floats) -> Ints:
@@ -139,7 +141,7 @@ class Tree:
         design = self.design
         costs = np.where(costs > self.bounds.resolution, costs, 0.0)
         if not design.regular:
-            costs = np.where(design.entangled & (costs == 0), 1e-9 * self.bounds.merits, costs)
+            costs = np.where(design.entangled & (costs == 0), self.bounds.merits, costs)
             # Only settling the groups of uncertain rank can show that a size has no model at all.
             unfilled = (nodes.sizes & np.isinf(self.table.ceilings)).any(axis=1) & any(self.table.rows)
             costs[unfilled[:, None] & design.entangled & (design.widths > 1)] = 1e300
@@ -173,12 +175,11 @@ class Tree:
         bounds = np.maximum(np.pad(later[:, 1:], ((0, 0), (0, 1))), own[:, None])
         sizes = np.where(after <= top, after, 0)
         hopeful = early & ~wasted & nodes.sizes[index, sizes] & (bounds <= ceilings[sizes])
-        if (some := hopeful.any(axis=1)).any():
-            reach = np.logical_or.accumulate(hopeful[:, ::-1], axis=1)[:, ::-1][index, turns]
-            leading = self.bounds.leading(turns[some], reach[some])
-            bounds[some] = np.maximum(bounds[some], np.take_along_axis(leading, order[some], axis=1))
-            rows, turn = np.nonzero(hopeful & (bounds <= ceilings[sizes]))
-            self._try(turns[rows] <= turn[:, None], bounds[rows, turn], drops.starts[rows])
+        rows, turn = np.nonzero(hopeful)
+        if len(rows):
+            bound = np.maximum(bounds[rows, turn], drops.leading(turns, rows, turn))
+            kept = bound <= ceilings[sizes[rows, turn]]
+            self._try(turns[rows[kept]] <= turn[kept, None], bound[kept], drops.starts[rows[kept]])
 
         before = after - gains
         highest = np.maximum.accumulate(np.where(nodes.sizes, ceilings, -np.inf)[:, ::-1], axis=1)[:, ::-1]
