@@ -34,7 +34,7 @@ def _order(subset: Ints, board: Board, size: int, place: int) -> int:
 
 def offer(problem: Problem, board: Board, space: Space, columns: Ints, size: int) -> bool:
     """Fit the first `size` columns, and put them on the board if they earn it. Return whether they are legal."""
-    subset, scratch, scores = space.indices[_SUBSET], space.scratch, board.scores
+    subset, scratch, scores = space.indices[_SUBSET], space.check_scratch, board.scores
     for j in range(size):
         subset[j] = columns[j]
     space.meter[SPENT] += len(space.check) * (size + 8) ** 2 // 16

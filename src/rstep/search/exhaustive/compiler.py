@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from rstep.search.exhaustive import board, drops, lanes, rows, screen, tree
+from rstep.search.exhaustive import board, drops, inverse, lanes, rows, screen, tree
 from rstep.search.exhaustive.state import BUDGET, Board, Problem, Space
 from rstep.search.watch import Watch
 
@@ -28,7 +28,7 @@ _INTERPRETED_SEARCHES = 10
 _INTERPRETED_BUDGET = 20_000
 _INTERPRETED_SEED_WORK = 3_000_000
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INLINED = (lanes.padded, rows.sort_keys, drops._price, drops._build, screen._best_pair, screen._best_triple)
+_INLINED = (lanes.padded, rows.sort_keys, inverse.drop, screen._has_pair, screen._has_triple)
 
 
 @cache
@@ -40,7 +40,7 @@ def _dispatcher() -> Any:
 
     simd.install()
     functions = [lanes.padded]
-    for module in (rows, board, screen, drops, tree):
+    for module in (rows, board, screen, inverse, drops, tree):
         functions += [f for _, f in getmembers(module, isfunction) if f.__module__ == module.__name__]
     for function in functions:
         register_jitable(forceinline=function in _INLINED, **_OPTIONS)(function)

@@ -29,7 +29,7 @@ class Crew:
     def search(self, columns: Ints, n_jobs: int) -> list[Board]:
         """Search the subsets of some columns. Return the boards of the threads that helped this one."""
         root = np.zeros((1, self.space.stack.shape[1]), np.intp)
-        root[0, : HEAD + len(columns)] = [0, len(columns), 1, self.max_size, *columns.tolist()]
+        root[0, : HEAD + len(columns)] = [0, len(columns), len(columns), 1, self.max_size, *columns.tolist()]
         rows, count = len(self.problem.system), len(columns)
         step_work = rows * count * (min(rows, count) if self.max_size > 3 else 1) + count**2 * self.max_size
         on_time = self._ready(step_work)

@@ -51,6 +51,12 @@ def reflect(table: Floats, rank: int, y: int, scratch: Floats) -> float:
     return length
 
 
+def pad(problem: Problem, columns: Ints, count: int) -> None:
+    """Follow a list of columns with y, to the end of a vector."""
+    for j in range(count, padded(count + 1)):
+        columns[j] = len(problem.norms) - 1
+
+
 def project(problem: Problem, columns: Ints, fixed: int, count: int, table: Floats, scratch: Floats) -> bool:
     """Copy `count` columns and y into a table, and project out the first `fixed`, which are put in order.
 
@@ -61,8 +67,7 @@ def project(problem: Problem, columns: Ints, fixed: int, count: int, table: Floa
         while j and columns[j - 1] > columns[j]:
             columns[j - 1], columns[j] = columns[j], columns[j - 1]
             j -= 1
-    for j in range(count, padded(count + 1)):
-        columns[j] = len(problem.norms) - 1
+    pad(problem, columns, count)
     for i in range(len(table)):
         for j in range(0, count + 1, LANES):
             store(table, i, j, gather(problem.system, i, columns, j))

@@ -1,101 +1,139 @@
 """The kernel that looks at every way of adding up to three columns to a node's fixed ones.
 
-Near the small end of the sizes, bounds from dropping columns are weak and enumeration is cheap. With the
-residuals of the free columns and of y scaled to unit length, the gain from a triple is a ratio of two
-polynomials in their correlations. Multiplied out, the test against the board has no division, takes six
-operations for eight triples, and has an absolute error that is small however collinear the triple is: a
-singular triple merely passes. Nothing is decided here but what can be skipped.
+Near the small end of the sizes, bounds from dropping columns are weak and enumeration is cheap. Scale the
+residuals of the free columns and of y to unit length, and say that a winner needs to explain a share N of y.
+A set falls short exactly when its correlation matrix, bordered by y with N in the corner, is positive
+definite. Once the set's first column (its lead) and y are eliminated, that is one 2 by 2 determinant for each
+triple: four operations and no division. The determinant's error is small however collinear the triple is, and
+a singular one merely passes. Nothing is decided here but what can be skipped.
 """
 
-from math import inf
+from math import inf, nan, sqrt
 
 from rstep.arrays import Floats, Ints
+from rstep.fit.leastsq import LM_TOLERANCE
 from rstep.search.exhaustive.lanes import LANES, gather, if_less, largest, load, positions, root, splat, store
-from rstep.search.exhaustive.rows import PRODUCTS, SQUARES, SUMS, combine
-from rstep.search.exhaustive.state import BUDGET, FIXED, FREE, HEAD, HIGH, LOW, SPENT, Board, Problem, Space
+from rstep.search.exhaustive.rows import PRODUCTS, SQUARES, SUMS, combine, pad
+from rstep.search.exhaustive.state import (
+    BUDGET,
+    FIXED,
+    FREE,
+    HEAD,
+    HIGH,
+    LEADS,
+    LOW,
+    SPENT,
+    Board,
+    Problem,
+    Space,
+)
 
 MOST_SCREENED = 3
-_MARGIN = 1e-10
-_CANCELLED = 1e-2
-_SCALE, _FIT, _LEFT, _EFFECT, _EXCESS = range(3, 8)
+# A subtraction may cancel down to this share. The margin is a hundred times the error which that leaves.
+_CANCELLED = 1e-5
+_MARGIN = 1e-8
+_SCALE, _FIT, _LEFT, _EFFECT = range(3, 7)
+
+
+def project_by_gram(
+    problem: Problem, columns: Ints, fixed: int, count: int, work: Floats, scratch: Floats
+) -> bool:
+    """A shortcut to the top rows of `rows.project` and to their profile. Return whether it was accurate."""
+    pad(problem, columns, count)
+    for j in range(0, count + 1, LANES):
+        store(scratch, SQUARES, j, splat(1.0))
+        store(scratch, PRODUCTS, j, gather(problem.gram, columns[count], columns, j))
+    # The least eigenvalue of a correlation matrix is at least its determinant over e.
+    determinant = 1.0
+    for i in range(fixed):
+        square = scratch[SQUARES, i]
+        determinant *= square
+        if determinant < _CANCELLED or square < (LM_TOLERANCE * problem.norms[columns[i]]) ** 2:
+            return False
+        scale, effect = 1 / sqrt(square), scratch[PRODUCTS, i]
+        combine(scratch, SUMS, work, i, 0, i, count + 1)
+        for j in range(0, count + 1, LANES):
+            cells = (gather(problem.gram, columns[i], columns, j) - load(scratch, SUMS, j)) * scale
+            store(work, i, j, cells)
+            store(scratch, SQUARES, j, load(scratch, SQUARES, j) - cells * cells)
+            store(scratch, PRODUCTS, j, load(scratch, PRODUCTS, j) - effect * scale * cells)
+    accurate = True
+    for j in range(fixed, count + 1):
+        accurate &= determinant * scratch[SQUARES, j] >= _CANCELLED
+    return accurate
 
 
 def _correlate(problem: Problem, space: Space, columns: Ints, fixed: int, count: int) -> None:
-    """Fill `blocks` with the correlations of the free columns' residuals, above the diagonal."""
+    """Fill `blocks` with the correlations of the free columns' residuals.
+
+    All else that a vector can reach, from the diagonal down, is NaN: it fails every comparison unmasked.
+    """
     work, scratch, table = space.work, space.scratch, space.blocks
+    for j in range(fixed & -LANES, count, LANES):
+        places = positions(j)
+        scale = if_less(places, count, load(scratch, _SCALE, j), nan)
+        for i in range(fixed, min(j + LANES, count)):
+            products = gather(problem.gram, columns[i], columns, j)
+            for above in range(fixed):
+                products = products - work[above, i] * load(work, above, j)
+            store(table, i, j, if_less(i, places, products * scratch[_SCALE, i] * scale, nan))
     for i in range(fixed, count):
-        combine(scratch, SUMS, work, i, 0, fixed, count)
-        for j in range(i & -LANES, count, LANES):
-            products = gather(problem.gram, columns[i], columns, j) - load(scratch, SUMS, j)
-            store(table, i, j, products * scratch[_SCALE, i] * load(scratch, _SCALE, j))
-    for i in range(fixed, count):
-        if scratch[SQUARES, i] < _CANCELLED:  # The subtraction has lost too many digits.
+        if scratch[SQUARES, i] < _CANCELLED:
             combine(scratch, SUMS, work, i, fixed, len(work), count)
             space.meter[SPENT] += len(work) * count // 8
             for j in range(fixed, count):
-                table[min(i, j), max(i, j)] = scratch[SUMS, j] * scratch[_SCALE, i] * scratch[_SCALE, j]
+                if j != i:
+                    table[min(i, j), max(i, j)] = scratch[SUMS, j] * scratch[_SCALE, i] * scratch[_SCALE, j]
 
 
-def _best_pair(table: Floats, scratch: Floats, lead: int, count: int, need: float) -> float:
-    """Not negative if one later column gains `need` after the lead. Keeps what the lead leaves of each."""
-    best = splat(-inf)
+def _has_pair(table: Floats, scratch: Floats, lead: int, count: int, need: float) -> bool:
+    """Whether one later column may gain `need` after the lead. Keeps the lead's and y's elimination."""
+    best, scale = splat(-inf), 1 / sqrt(need)
     for j in range(lead & -LANES, count, LANES):
         shared = load(table, lead, j)
-        left = 1.0 - shared * shared
-        effect = load(scratch, _FIT, j) - scratch[_FIT, lead] * shared
-        store(scratch, _LEFT, j, left)
+        effect = (load(scratch, _FIT, j) - scratch[_FIT, lead] * shared) * scale
+        excess = effect * effect + shared * shared - 1.0
+        store(scratch, _LEFT, j, excess)
         store(scratch, _EFFECT, j, effect)
-        excess = if_less(lead, positions(j), effect * effect - need * left, -inf)
-        best = if_less(positions(j), count, if_less(best, excess, excess, best), best)
-    return largest(best)
+        best = if_less(best, excess, excess, best)
+    return largest(best) * need > -_MARGIN
 
 
-def _best_triple(table: Floats, scratch: Floats, lead: int, count: int, need: float) -> float:
-    """Not negative if two later columns gain `need` after the lead."""
-    overall = splat(-inf)
-    for j in range(lead & -LANES, count, LANES):
+def _has_triple(table: Floats, scratch: Floats, lead: int, count: int, need: float) -> bool:
+    """Whether two later columns may gain `need` after the lead, when `_has_pair` has found that one cannot."""
+    best = splat(-inf)
+    for j in range((lead + 2) & -LANES, count, LANES):
         shared, left, effect = load(table, lead, j), load(scratch, _LEFT, j), load(scratch, _EFFECT, j)
-        excess, twice, places, best = effect * effect - need * left, 2.0 * effect, positions(j), splat(-inf)
-        store(scratch, _EXCESS, j, effect * effect)
-        second = splat(lead + 1)
         for i in range(lead + 1, min(j + LANES, count) - 1):
-            cross = load(table, i, j) - table[lead, i] * shared
-            value = scratch[_EXCESS, i] * left + scratch[_LEFT, i] * excess
-            value = value + cross * (need * cross - scratch[_EFFECT, i] * twice)
-            best = if_less(second, places, if_less(value, best, best, value), best)
-            second = second + 1.0
-        overall = if_less(places, count, if_less(overall, best, best, overall), overall)
-    return largest(overall)
+            cross = load(table, i, j) - table[lead, i] * shared - scratch[_EFFECT, i] * effect
+            excess = cross * cross - scratch[_LEFT, i] * left
+            best = if_less(best, excess, excess, best)
+    return largest(best) * need > -_MARGIN
 
 
-def first_lead(problem: Problem, board: Board, space: Space, node: Ints, leads: int) -> int:
+def first_lead(problem: Problem, board: Board, space: Space, node: Ints) -> int:
     """The place of the first free column that, with later ones, may complete a winner; -1 if there is none.
 
-    Only the first `leads` are tried. The search may also stop short at a column, when its time is up.
+    It may also be the column at which the time ran out.
     """
-    scratch, fixed, count = space.scratch, node[FIXED], node[FIXED] + node[FREE]
-    rss, depth = scratch[SQUARES, count] + 1e-200, node[HIGH] - fixed
+    scratch, table, meter = space.scratch, space.blocks, space.meter
+    fixed, free, count = node[FIXED], node[FREE], node[FIXED] + node[FREE]
+    rss = scratch[SQUARES, count] + 1e-200
     for j in range(0, count, LANES):
         scale = 1.0 / root(load(scratch, SQUARES, j) + 1e-200)
         store(scratch, _SCALE, j, scale)
-        store(scratch, _FIT, j, load(scratch, PRODUCTS, j) * scale * rss**-0.5)
-    if depth > 1:
+        store(scratch, _FIT, j, load(scratch, PRODUCTS, j) * scale * (1 / sqrt(rss)))
+    if node[HIGH] > fixed + 1:
         _correlate(problem, space, node[HEAD:], fixed, count)
-        space.meter[SPENT] += node[FREE] ** 2 * (fixed + 4) // 16
-    deadline = space.meter[SPENT] + space.meter[BUDGET] + 4 * node[FREE] ** 2
-    for lead in range(fixed, min(fixed + leads, count)):
-        gain = scratch[_FIT, lead] ** 2
-        for added in range(1, depth + 1):
-            need = 2.0
-            if fixed + added >= node[LOW]:
-                need = max(1 - board.ceilings[fixed + added] / rss, -1.0) - gain
-            if added == 1:
-                best = -need
-            elif added == 2:
-                best = _best_pair(space.blocks, scratch, lead, count, need)
-            else:
-                best = _best_triple(space.blocks, scratch, lead, count, need)
-                space.meter[SPENT] += (count - lead + 16) ** 2 // 16
-            if (best > -_MARGIN and fixed + added >= node[LOW]) or space.meter[SPENT] > deadline:
+        meter[SPENT] += free * free * (fixed + 8) // 16
+    deadline = meter[SPENT] + meter[BUDGET] + 4 * free * free
+    for lead in range(fixed, fixed + node[LEADS]):
+        for size in range(node[LOW], min(node[HIGH], fixed + count - lead) + 1):
+            need = 1 - board.ceilings[size] / rss - scratch[_FIT, lead] ** 2
+            if need < _MARGIN or (size > fixed + 1 and _has_pair(table, scratch, lead, count, need)):
                 return lead
+            if size > fixed + 2:
+                meter[SPENT] += (count - lead + 16) ** 2 // 12
+                if meter[SPENT] > deadline or _has_triple(table, scratch, lead, count, need):
+                    return lead
     return -1

@@ -1,7 +1,8 @@
 """What the kernels work on. They allocate nothing, and between calls a search is only a stack of nodes.
 
 A node stands for every subset that has all of its fixed columns, any of its free columns, and a size from
-LOW to HIGH. It is one row of integers: the four counts, then the fixed columns, then the free ones.
+LOW to HIGH. Only a subset with one of the first LEADS free columns, or with none at all, can be a winner. A node
+is one row of integers: those five counts, then the fixed columns, then the free ones.
 """
 
 from typing import NamedTuple
@@ -11,7 +12,7 @@ import numpy as np
 from rstep.arrays import Floats, Ints
 from rstep.search.exhaustive.lanes import LANES, padded
 
-FIXED, FREE, LOW, HIGH, HEAD = range(5)
+FIXED, FREE, LEADS, LOW, HIGH, HEAD = range(6)
 """The places in a node."""
 
 TOP, SPENT, BUDGET = range(3)
@@ -51,6 +52,7 @@ class Space(NamedTuple):
 
     work: Floats
     check: Floats
+    check_scratch: Floats
     scratch: Floats
     blocks: Floats
     frames: Ints
@@ -82,9 +84,10 @@ def new_space(problem: Problem, max_size: int, hungry: Ints) -> Space:
     return Space(
         work=aligned(rows, width),
         check=aligned(rows, max_size + 1),
+        check_scratch=aligned(SCRATCH_ROWS, max_size + 1),
         scratch=aligned(SCRATCH_ROWS, width),
         blocks=aligned(max(levels * factored, screened), width),
-        frames=np.zeros((levels, HEAD + 1 + width), np.intp),
+        frames=np.zeros((levels, HEAD), np.intp),
         indices=np.zeros((6, HEAD + width + LANES), np.intp),
         stack=np.empty((2 * (levels + 1) * (max_size + 2) + 512, HEAD + width), np.intp),
         meter=np.zeros(10, np.intp),

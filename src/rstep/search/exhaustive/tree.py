@@ -12,29 +12,26 @@ A node is rebuilt from the data by Householder reflections, which is stable what
 from rstep.arrays import Floats, Ints
 from rstep.fit.leastsq import LM_TOLERANCE
 from rstep.search.exhaustive.board import NOISE, narrow, offer
-from rstep.search.exhaustive.drops import COEFFICIENTS, DIAGONAL, descend
-from rstep.search.exhaustive.lanes import LANES, load, padded, store
+from rstep.search.exhaustive.drops import descend
+from rstep.search.exhaustive.inverse import LENGTHS, invert
 from rstep.search.exhaustive.rows import (
     KEYS,
     PRODUCTS,
-    SOLUTION,
     SQUARES,
-    combine,
     exchange,
     profile,
     project,
     reflect,
-    solve,
     sort_keys,
 )
-from rstep.search.exhaustive.screen import MOST_SCREENED, first_lead
+from rstep.search.exhaustive.screen import MOST_SCREENED, first_lead, project_by_gram
 from rstep.search.exhaustive.state import (
     BUDGET,
     FIXED,
-    FRAME_ROWS,
     FREE,
     HEAD,
     HIGH,
+    LEADS,
     LOW,
     MOST_FACTORED,
     SPENT,
@@ -45,9 +42,8 @@ from rstep.search.exhaustive.state import (
 )
 
 _MOST_INFLATION = 1e7
-_ERROR_PER_INFLATION = 4e-15
 _ORDER, _MARKS, _NODE = 1, 2, 3
-_BOUNDS, _LENGTHS = 6, 7
+_BOUNDS = 6
 
 
 def _best_gain(problem: Problem, columns: Ints, first: int, count: int, scratch: Floats) -> int:
@@ -87,7 +83,7 @@ def _factor(problem: Problem, space: Space, columns: Ints, fixed: int, count: in
     """Go on with the QR through the free columns, largest first, until only noise is left. Return the rank."""
     work, scratch = space.work, space.scratch
     for j in range(fixed, count):
-        scratch[_LENGTHS, columns[j]] = scratch[SQUARES, j]
+        scratch[LENGTHS, columns[j]] = scratch[SQUARES, j]
     for rank in range(fixed, count):
         best, most = -1, 0.0
         for j in range(rank, count):
@@ -99,38 +95,6 @@ def _factor(problem: Problem, space: Space, columns: Ints, fixed: int, count: in
         reflect(work, rank, count, scratch)
         profile(work, rank + 1, count, scratch)
     return count
-
-
-def _invert(space: Space, columns: Ints, fixed: int, count: int) -> tuple[int, float]:
-    """Set the free columns up for `descend`. Return the most collinear one, and the sum of their VIFs."""
-    work, blocks, scratch, free = space.work, space.blocks, space.scratch, count - fixed
-    solve(work, count, count, scratch)
-    start = FRAME_ROWS + free + 1
-    for i in range(free):  # The transposed inverse of the triangle goes where the next level will be.
-        for j in range(padded(free)):
-            blocks[start + i, j] = i == j
-        for j in range(0, i + 1, LANES):
-            cells = load(blocks, start + i, j)
-            for above in range(j, i):
-                cells = cells - work[fixed + above, fixed + i] * load(blocks, start + above, j)
-            store(blocks, start + i, j, cells / work[fixed + i, fixed + i])
-    worst, most, inflation = fixed, 0.0, 0.0
-    for i in range(free):
-        combine(blocks, FRAME_ROWS + i, blocks, i, start + i, start + free, free)
-        factor = blocks[FRAME_ROWS + i, i] * scratch[_LENGTHS, columns[fixed + i]]
-        inflation += factor
-        if factor > most:
-            worst, most = fixed + i, factor
-    for i in range(free):
-        for j in range(0, free, LANES):
-            store(
-                blocks,
-                FRAME_ROWS + i,
-                j,
-                load(blocks, FRAME_ROWS + i, j) * (1 + _ERROR_PER_INFLATION * inflation),
-            )
-        blocks[COEFFICIENTS, i], blocks[DIAGONAL, i] = scratch[SOLUTION, fixed + i], blocks[FRAME_ROWS + i, i]
-    return worst, inflation
 
 
 def _split(space: Space, node: Ints, chosen: int, first: int) -> None:
@@ -152,7 +116,15 @@ def _split(space: Space, node: Ints, chosen: int, first: int) -> None:
             node[LOW],
             node[HIGH],
         )
+        half[LEADS] = half[FREE]
         space.meter[TOP] += 1
+
+
+def _turn_over(stack: Ints, bottom: int, top: int) -> None:
+    """Reverse a run of nodes, so that they come off the stack in the order in which they went on."""
+    for i in range((top - bottom + 1) // 2):
+        for j in range(stack.shape[1]):
+            stack[bottom + i, j], stack[top - i, j] = stack[top - i, j], stack[bottom + i, j]
 
 
 def _survives(board: Board, space: Space, node: Ints, bound: float) -> bool:
@@ -168,21 +140,23 @@ def _visit(problem: Problem, board: Board, space: Space, node: Ints) -> None:
     space.meter[SPENT] += 100 + count
     if not _survives(board, space, node, problem.least):
         return
-    space.meter[SPENT] += len(work) * (count + 8) * (fixed + 2) // 6
     space.meter[6] += 1
-    if not project(problem, columns, fixed, count, work, scratch):
-        return
-    profile(work, fixed, count, scratch)
+    screening = node[HIGH] - fixed <= MOST_SCREENED
+    if not (screening and project_by_gram(problem, columns, fixed, count, work, scratch)):
+        space.meter[SPENT] += len(work) * (count + 8) * (fixed + 2) // 6
+        space.meter[8] += 1
+        if not project(problem, columns, fixed, count, work, scratch):
+            return
+        profile(work, fixed, count, scratch)
     if node[LOW] == fixed:
         node[LOW] += 1
-        if scratch[SQUARES, count] <= board.ceilings[fixed]:
+        if scratch[SQUARES, count] <= board.ceilings[fixed] * (1 + 1e-8):
             offer(problem, board, space, columns, fixed)
-            profile(work, fixed, count, scratch)
     if node[LOW] > node[HIGH]:
         return
     first, chosen = fixed, -1
-    if node[HIGH] - fixed <= MOST_SCREENED:
-        first = chosen = first_lead(problem, board, space, node, free)
+    if screening:
+        first = chosen = first_lead(problem, board, space, node)
         if chosen < 0:
             return
     elif count <= len(work) and count <= MOST_FACTORED:
@@ -194,9 +168,11 @@ def _visit(problem: Problem, board: Board, space: Space, node: Ints) -> None:
         if not _survives(board, space, node, rss):
             return
         if rank == count:
-            chosen, inflation = _invert(space, columns, fixed, count)
+            chosen, inflation = invert(space, columns, fixed, count)
             if inflation < _MOST_INFLATION:
+                bottom = space.meter[TOP]
                 descend(problem, board, space, node, rss)
+                _turn_over(space.stack, bottom, space.meter[TOP] - 1)
                 return
         for j in range(free):
             scratch[KEYS, j] = j
