@@ -17,9 +17,11 @@ class Drops(NamedTuple):
     costs: Floats
     """Estimates of the rise in the loss, which only decide the order of the search."""
     starts: Floats
-    leading: Callable[[Ints, Ints, Ints], Floats]
+    leading: Callable[[Ints, Ints, Ints], Floats] | None = None
     """Given each model's turn for each group, then some models and a turn for each: lower bounds on the loss
     of the groups up to that turn."""
+    tolls: Floats | None = None
+    """Dropping any set of free groups raises the loss by at least the sum of their tolls."""
 
 
 class Bounds(Protocol):

@@ -60,6 +60,7 @@ class CurvedBounds:
         self.resolution = self.fitter.resolution
         pull = self.axes @ (first * (self.fitter.cold - loss.response.shift))
         self.merits = np.bincount(design.owners, (design.columns @ pull) ** 2)[:-1]
+        self._bonus = _SEPARATION_COST * np.append(1 + self.merits / (self.merits.max() + 1), 0)
 
     def batch(self, width: int) -> int:
         return int(
@@ -116,9 +117,10 @@ class CurvedBounds:
         costs, without = np.zeros((len(models), design.count + 1)), np.zeros(models.shape)
         costs[rows, groups] = np.nan_to_num(squares(lost))
         without[rows, groups] = self._bound_after(near, rows, lost)
+        owners = design.owners[factor.places]
         rows, columns = np.nonzero(squares(constraints) > _LOOSE * squares(factor.constraints))
-        costs[rows, design.owners[factor.places[rows, columns]]] += _SEPARATION_COST
-        leading = partial(self._leading, near, design.owners[factor.places], constraints, effects)
+        costs[rows, owners[rows, columns]] += self._bonus[owners[rows, columns]]
+        leading = partial(self._leading, near, owners, constraints, effects)
         return Drops(near.own, without, costs[:, :-1], self._starts(near.fits), leading)
 
     def _leading(

@@ -65,7 +65,7 @@ class Design:
         self.forced = base[kept]
         left = self.beyond_forced(columns)
         blocks: list[Floats] = []
-        growth: list[float] = []
+        growth: list[Floats] = []
         for group, margins in zip(map(list, layout.groups), layout.margins, strict=True):
             block = np.concatenate([*(blocks[i] for i in sorted(margins)), left[group]])
             floors = np.full(len(block), tolerance)
@@ -73,11 +73,30 @@ class Design:
             own = (each[0, len(block) - len(group) :] for each in orthonormalise(block[None], floors[None]))
             directions, kept = own
             blocks.append(directions[kept])
-            growth.extend(norms[group][kept] / np.einsum("ij,ij->i", directions, left[group])[kept])
+            growth.append(norms[group][kept] / np.einsum("ij,ij->i", directions, left[group])[kept])
+        self.twins = self._find_twins(blocks, growth)
+        """Pairs of interchangeable groups. The second is left out of the search, which it would double."""
+        for _, second in self.twins:
+            blocks[second], growth[second] = blocks[second][:0], growth[second][:0]
         self.columns = np.concatenate([*blocks, np.zeros((1, columns.shape[1]))])
         self.owners = np.repeat(np.arange(self.count + 1), [*map(len, blocks), 1])
-        self.floors = tolerance * np.array([*growth, 1])
+        self.floors = tolerance * np.concatenate([*growth, [1]])
         self._fine_floors = self.floors * (_FINE_TOLERANCE / tolerance)
+
+    def _find_twins(self, blocks: list[Floats], growth: list[Floats]) -> list[tuple[int, int]]:
+        """Groups with the same span and the same margins, that are not margins themselves."""
+        probe = np.sin(np.arange(1, blocks[0].shape[1] + 1) ** 2)
+        marks = np.array([squares(block @ probe) for block in blocks])
+        possible = ~self.needs.any(axis=0) & np.array([len(block) > 0 for block in blocks])
+        alike = np.triu(abs(marks - marks[:, None]) < 1e-9, 1) & possible & possible[:, None]
+        twins: dict[int, int] = {}
+        for i, j in np.argwhere(alike).tolist():
+            one, other = blocks[i], blocks[j]
+            if i not in twins and len(one) == len(other) and (self.needs[i] == self.needs[j]).all():
+                gap = np.sqrt(squares(other - other @ one.T @ one).max())
+                if gap < min(1e-14 * max(*growth[i], *growth[j]), 1e-10):
+                    twins[j] = i
+        return [(first, second) for second, first in twins.items()]
 
     def _diagnose(self) -> None:
         columns = self.columns[:-1]

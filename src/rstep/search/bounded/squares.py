@@ -7,7 +7,7 @@ from rstep.fit.leastsq import LeastSquares
 from rstep.fit.records import Response
 from rstep.search.bounded.bounds import Drops
 from rstep.search.bounded.design import Design, Layout
-from rstep.search.bounded.stacks import combine, dots, squares
+from rstep.search.bounded.stacks import combine, dots, largest_eigenvalue, packed, squares
 
 _BATCH_CELLS = 1 << 19
 
@@ -54,7 +54,22 @@ class SquareBounds:
         rows, groups = np.nonzero(free)
         lost = np.sqrt(squares(design.lost(places, constraints, effects, rows, groups)))
         costs[rows, groups] = np.fmax(lost - blur[rows], 0) ** 2
-        return Drops(own, own[:, None] + costs, costs, starts, self._leading)
+        tolls = self._tolls(places, constraints, effects, free) if design.regular else None
+        return Drops(own, own[:, None] + costs, costs, starts, self._leading, tolls)
+
+    def _tolls(self, places: Ints, constraints: Floats, effects: Floats, free: Bools) -> Floats:
+        """A set of columns costs at least the sum of their single costs, over the largest eigenvalue of the
+        correlations of the free coefficients."""
+        design, rows = self.design, np.arange(len(places))[:, None]
+        owners = design.owners[places]
+        chosen = packed(np.pad(free, ((0, 0), (0, 1)))[rows, owners], -1)
+        lost = constraints[rows, chosen]
+        lost *= ((chosen >= 0) / np.sqrt(squares(lost)))[..., None]
+        singles = np.maximum(abs(dots(lost, effects)) - self.blur, 0) ** 2
+        singles /= largest_eigenvalue(lost @ lost.swapaxes(1, 2))[:, None] * (1 + design.rounding)
+        tolls = np.zeros((len(places), design.count + 1))
+        np.add.at(tolls, (rows, owners[rows, chosen]), singles)
+        return tolls[:, :-1]
 
     def _least_rss(self, rss: Floats, blur: Floats) -> Floats:
         """Inexact coefficients raise the RSS by the square of the error, but inexact directions in proportion."""

@@ -57,6 +57,13 @@ def invert_lower(lower: Floats) -> Floats:
     return inverse
 
 
+def largest_eigenvalue(correlations: Floats) -> Floats:
+    """An upper bound, within a few per cent: Gershgorin's, on the sixteenth power."""
+    for _ in range(4):
+        correlations = correlations @ correlations
+    return np.maximum(abs(correlations).sum(axis=2).max(axis=1), 1) ** (1 / 16)
+
+
 def independent(rows: Floats) -> Floats:
     """Orthonormal directions, without those that rounding has blurred, so that projections can only be short."""
     return orthonormalise(rows, 1e-6 * np.sqrt(squares(rows)))[0]

@@ -1,6 +1,7 @@
 """The best models found so far, and the tests of whether others could displace them."""
 
 from bisect import insort
+from collections.abc import Collection, Sequence
 from functools import cmp_to_key
 
 import numpy as np
@@ -20,11 +21,23 @@ class Table:
         self.ceilings = np.full(max_size + 1, np.inf)
         """A loss above this cannot enter."""
         self.ceilings[0] = -np.inf
+        self.filled = np.zeros(max_size + 1, dtype=bool)
+        """Whether there is any row."""
+        self._listed: set[tuple[int, ...]] = set()
         self._tied_from = self.ceilings.copy()
         self._last = np.zeros((max_size + 1, len(least)), dtype=bool)
 
     def subsets(self) -> list[Subset]:
         return [subset for rows in self.rows for subset in rows]
+
+    def best(self, size: int) -> Bools:
+        """The best model of a size, or else the empty one."""
+        return self._model(self.rows[size][0].columns if self.rows[size] else ())
+
+    def _model(self, groups: Collection[int]) -> Bools:
+        model = np.zeros(len(self.least), dtype=bool)
+        model[list(groups)] = True
+        return model
 
     def _tie(self, loss: float) -> float:
         return self.resolution + _RELATIVE_TIE * abs(loss)
@@ -36,27 +49,38 @@ class Table:
 
     def offer(self, models: Bools, sizes: Ints, losses: Floats) -> None:
         for i in np.argsort(losses, kind="stable")[: np.isfinite(losses).sum()]:
-            size, rows = sizes[i], self.rows[sizes[i]]
-            if losses[i] > self.ceilings[size]:
-                continue
-            subset = Subset(tuple(np.flatnonzero(models[i]).tolist()), float(losses[i]))
-            if any(row.columns == subset.columns for row in rows):
-                continue
-            insort(rows, subset, key=cmp_to_key(self._compare))
-            del rows[self.nbest :]
-            if len(rows) == self.nbest:
-                columns, loss = rows[-1]
-                self._tied_from[size], self.ceilings[size] = loss - self._tie(loss), loss + self._tie(loss)
-                self._last[size] = False
-                self._last[size, list(columns)] = True
+            if losses[i] <= self.ceilings[sizes[i]]:
+                self._enter(sizes[i], Subset(tuple(np.flatnonzero(models[i]).tolist()), float(losses[i])))
+
+    def _enter(self, size: int, subset: Subset) -> None:
+        if subset.columns in self._listed:
+            return
+        rows = self.rows[size]
+        insort(rows, subset, key=cmp_to_key(self._compare))
+        self._listed.add(subset.columns)
+        self.filled[size] = True
+        if len(rows) > self.nbest:
+            self._listed.remove(rows.pop().columns)
+        if len(rows) == self.nbest:
+            columns, loss = rows[-1]
+            self._tied_from[size], self.ceilings[size] = loss - self._tie(loss), loss + self._tie(loss)
+            self._last[size] = self._model(columns)
+
+    def offer_twins(self, twins: Sequence[tuple[int, int]]) -> None:
+        """Offer each row with a group swapped for its later twin. That ties with the row, and ranks after it."""
+        for size, rows in enumerate(self.rows):
+            for columns, loss in rows:  # The list changes as it is read, but only further on.
+                for first, second in twins:
+                    if first in columns:
+                        self._enter(size, Subset(tuple(sorted({*columns, second} - {first})), loss))
 
     def open_sizes(self, inside: Bools, allowed: Bools, bounds: Floats, sizes: Bools) -> Bools:
-        """Which of `sizes` could still gain from a model between `inside` and `allowed`, given its bound.
+        """Which of `sizes` could still gain from a model between `inside` and `allowed`, given its bounds.
 
         Perfect fits and separation tie vast numbers of models, so a tie is followed only if it could be won.
         """
-        sizes = sizes & (bounds[:, None] <= self.ceilings)
-        rows, tied = np.nonzero(sizes & (bounds[:, None] >= self._tied_from))
+        sizes = sizes & (bounds <= self.ceilings)
+        rows, tied = np.nonzero(sizes & (bounds >= self._tied_from))
         if len(rows):
             sizes[rows, tied] = self._could_precede(inside[rows], allowed[rows], tied)
         return sizes
