@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from rstep.arrays import Floats
-from rstep.search.exhaustive import best_subsets, compiler, crew
+from rstep.search.exhaustive import best_subsets, crew, engine
 from rstep.search.records import Subset
 from rstep.search.watch import Watch
 
@@ -18,9 +18,9 @@ Maker = Callable[[np.random.Generator, int], Data]
 @pytest.fixture(params=["interpreted", "compiled"])
 def route(request, monkeypatch):
     if request.param == "interpreted":
-        monkeypatch.setattr(crew, "ENGINE", compiler.Engine())
+        monkeypatch.setattr(crew, "ENGINE", engine.Engine())
     monkeypatch.setattr(
-        crew.ENGINE, "is_due", lambda work: request.param == "compiled" and crew.ENGINE.compiled is None
+        crew.ENGINE, "is_due", lambda *_: request.param == "compiled" and crew.ENGINE.compiled is None
     )
     return request.param
 

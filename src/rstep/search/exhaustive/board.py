@@ -9,19 +9,28 @@ same in whatever order the threads come upon them.
 from math import expm1, floor, log1p, sqrt
 
 from rstep.arrays import Floats, Ints
-from rstep.search.exhaustive.rows import SOLUTION, SQUARES, profile, project, solve
-from rstep.search.exhaustive.state import FIXED, FREE, HEAD, HIGH, LOW, SPENT, Board, Problem, Space
-
-LOSS, GRADE = range(2)
-"""The places in a row of `Board.scores`."""
-
-NOISE = 2e-14
-"""What rounding can leave of a vector, as a share of the lengths that went into it."""
+from rstep.search.exhaustive.rows import profile, project, solve
+from rstep.search.exhaustive.state import (
+    FIXED,
+    FREE,
+    GRADE,
+    HEAD,
+    HIGH,
+    LOSS,
+    LOW,
+    NOISE,
+    SOLUTION,
+    SPENT,
+    SQUARES,
+    SUBSET,
+    Board,
+    Problem,
+    Space,
+)
 
 # The grid is on the residual's length: its step is relative, down to the rounding error of y itself.
 _RELATIVE_STEP = 2e-11
 _KNEE = 1e-15 / _RELATIVE_STEP
-_SUBSET = 0
 
 
 def _order(subset: Ints, board: Board, size: int, place: int) -> int:
@@ -34,7 +43,7 @@ def _order(subset: Ints, board: Board, size: int, place: int) -> int:
 
 def offer(problem: Problem, board: Board, space: Space, columns: Ints, size: int) -> bool:
     """Fit the first `size` columns, and put them on the board if they earn it. Return whether they are legal."""
-    subset, scratch, scores = space.indices[_SUBSET], space.check_scratch, board.scores
+    subset, scratch, scores = space.indices[SUBSET], space.check_scratch, board.scores
     for j in range(size):
         subset[j] = columns[j]
     space.meter[SPENT] += len(space.check) * (size + 8) ** 2 // 16

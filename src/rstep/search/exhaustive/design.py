@@ -9,8 +9,11 @@ from scipy.linalg import lapack
 
 from rstep.arrays import Bools, Floats, Ints
 from rstep.fit.leastsq import LM_TOLERANCE
-from rstep.search.exhaustive.board import NOISE
-from rstep.search.exhaustive.state import MOST_FACTORED, Problem
+from rstep.search.exhaustive.state import (
+    MOST_FACTORED,
+    NOISE,
+    Problem,
+)
 
 
 @dataclass(frozen=True)

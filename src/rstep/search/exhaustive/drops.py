@@ -12,19 +12,29 @@ node, with the child being visited in the place of LEADS.
 from math import inf
 
 from rstep.arrays import Floats, Ints
-from rstep.search.exhaustive.board import GRADE, NOISE, narrow, offer
-from rstep.search.exhaustive.inverse import COLUMNS, COSTS, FLOORS, LIVE, RSS, count_leads, drop
-from rstep.search.exhaustive.rows import KEYS
+from rstep.search.exhaustive.board import narrow, offer
+from rstep.search.exhaustive.inverse import count_leads, drop
 from rstep.search.exhaustive.screen import MOST_SCREENED
 from rstep.search.exhaustive.state import (
+    BOUNDS,
     BUDGET,
+    COLUMNS,
+    COSTS,
     FIXED,
+    FLOORS,
     FRAME_ROWS,
     FREE,
+    GRADE,
     HEAD,
     HIGH,
+    KEYS,
     LEADS,
+    LIVE,
     LOW,
+    MARKS,
+    NOISE,
+    ORDER,
+    RSS,
     SPENT,
     TOP,
     Board,
@@ -33,8 +43,6 @@ from rstep.search.exhaustive.state import (
 )
 
 _CHILD = LEADS
-_BOUNDS = 6
-_ORDER, _MARKS = 1, 2
 _LEAST_SPENT = 300_000
 _WORTH_SCREENING = 16
 
@@ -57,7 +65,7 @@ def descend(problem: Problem, board: Board, space: Space, origin: Ints, rss: flo
     """Search a node that `inverse.invert` has set up. Whatever is not done goes on the stack."""
     blocks, frames, scratch, meter = space.blocks, space.frames, space.scratch, space.meter
     ceilings, last = board.ceilings, board.scores.shape[1] - 1
-    order, bounds, noise = space.indices[_ORDER], scratch[_BOUNDS], (NOISE * problem.norms[-1] / 4) ** 2
+    order, bounds, noise = space.indices[ORDER], scratch[BOUNDS], (NOISE * problem.norms[-1] / 4) ** 2
     frames[0, FIXED], frames[0, FREE], frames[0, _CHILD] = origin[FIXED], origin[FREE] + 1, origin[FREE] - 1
     frames[0, LOW], frames[0, HIGH] = origin[LOW], origin[HIGH]
     blocks[LIVE, origin[FREE]], blocks[RSS, 0] = 1.0, rss
@@ -119,7 +127,7 @@ def descend(problem: Problem, board: Board, space: Space, origin: Ints, rss: flo
         if tied or leaving:
             _compose(blocks, frames, level, child, origin, node)
             node[LOW], node[HIGH] = first, final
-            if not narrow(board, node, bounds, space.indices[_MARKS]):
+            if not narrow(board, node, bounds, space.indices[MARKS]):
                 continue
             first, final = node[LOW], node[HIGH]
             if leaving:

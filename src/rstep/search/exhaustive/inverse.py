@@ -12,25 +12,37 @@ u'Cu <= sum L_j u_j^2. This is Gershgorin's bound without the correlations that 
 Costs are only ever added, so their error is relative, and of the order of the sum of the variance inflation
 factors times the machine epsilon. C is inflated by a multiple of that, which makes every RSS a lower bound.
 
-A node takes up a run of rows in `Space.blocks`: the FRAME_ROWS named below, and then C.
+A node takes up a run of rows in `Space.blocks`: the FRAME_ROWS named in `state`, and then C.
 """
 
 from math import sqrt
 
 from rstep.arrays import Floats, Ints
+from rstep.fit.leastsq import LM_TOLERANCE
 from rstep.search.exhaustive.lanes import LANES, gather, if_less, load, padded, root, splat, store
-from rstep.search.exhaustive.rows import KEYS, SOLUTION, combine, solve, sort_keys
-from rstep.search.exhaustive.state import FRAME_ROWS, Space
+from rstep.search.exhaustive.rows import combine, solve, sort_keys
+from rstep.search.exhaustive.state import (
+    COEFFICIENTS,
+    COLUMNS,
+    COSTS,
+    DIAGONAL,
+    FLOORS,
+    FRAME_ROWS,
+    KEYS,
+    LENGTHS,
+    SOLUTION,
+    SPARE,
+    WEIGHTS,
+    Space,
+)
 
-COLUMNS, COEFFICIENTS, DIAGONAL, COSTS, FLOORS, WEIGHTS, LIVE, RSS = range(FRAME_ROWS)
-LENGTHS = 7
-_NEW_COEFFICIENTS, _NEW_DIAGONAL, _NEW_COSTS = range(3)
+_NEW_COEFFICIENTS, _NEW_DIAGONAL, _NEW_COSTS = range(SPARE, SPARE + 3)
 _ERROR_PER_INFLATION = 4e-15
 _LONGEST_CHAIN = 32
 
 
 def invert(space: Space, columns: Ints, fixed: int, count: int) -> tuple[int, float]:
-    """Turn a full QR into the first run. Return the most collinear free column, and the sum of the VIFs.
+    """Turn a full QR into the first run. Return the most collinear free column, and the relative error.
 
     The run has one more column, unrelated to the others, so that `drop` can sort it like any other.
     """
@@ -52,14 +64,16 @@ def invert(space: Space, columns: Ints, fixed: int, count: int) -> tuple[int, fl
         inflation += factor
         if factor > most:
             worst, most = fixed + i, factor
+    for i in range(count):  # Large coefficients magnify the error of the QR itself.
+        inflation += min(abs(scratch[SOLUTION, i]), 1 / LM_TOLERANCE)
+    error = _ERROR_PER_INFLATION * inflation
     for i in range(free):
         for j in range(0, free, LANES):
-            cells = load(blocks, FRAME_ROWS + i, j) * (1 + _ERROR_PER_INFLATION * inflation)
-            store(blocks, FRAME_ROWS + i, j, cells)
+            store(blocks, FRAME_ROWS + i, j, load(blocks, FRAME_ROWS + i, j) * (1 + error))
         blocks[COLUMNS, i], blocks[COEFFICIENTS, i] = columns[fixed + i], scratch[SOLUTION, fixed + i]
         blocks[DIAGONAL, i], blocks[FRAME_ROWS + free, i] = blocks[FRAME_ROWS + i, i], 0.0
     blocks[COEFFICIENTS, free], blocks[DIAGONAL, free], blocks[COSTS, free] = 0.0, 1.0, 0.0
-    return worst, inflation
+    return worst, error
 
 
 def drop(

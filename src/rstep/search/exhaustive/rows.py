@@ -5,10 +5,17 @@ from math import copysign, sqrt
 from rstep.arrays import Floats, Ints
 from rstep.fit.leastsq import LM_TOLERANCE
 from rstep.search.exhaustive.lanes import LANES, gather, if_less, load, padded, positions, splat, store
-from rstep.search.exhaustive.state import Problem
-
-SUMS, SQUARES, PRODUCTS, SOLUTION, KEYS, RANKS = range(6)
-"""Rows of `Space.scratch`."""
+from rstep.search.exhaustive.state import (
+    KEYS,
+    LENGTHS,
+    NOISE,
+    PRODUCTS,
+    RANKS,
+    SOLUTION,
+    SQUARES,
+    SUMS,
+    Problem,
+)
 
 
 def combine(out: Floats, row: int, table: Floats, column: int, first: int, last: int, count: int) -> None:
@@ -71,7 +78,7 @@ def project(problem: Problem, columns: Ints, fixed: int, count: int, table: Floa
     for i in range(len(table)):
         for j in range(0, count + 1, LANES):
             store(table, i, j, gather(problem.system, i, columns, j))
-    for i in range(fixed):  # noqa: SIM110 (numba has no generators)
+    for i in range(fixed):
         if reflect(table, i, count, scratch) < LM_TOLERANCE * problem.norms[columns[i]]:
             return False
     return True
@@ -81,6 +88,26 @@ def exchange(table: Floats, columns: Ints, one: int, other: int) -> None:
     columns[one], columns[other] = columns[other], columns[one]
     for i in range(len(table)):
         table[i, one], table[i, other] = table[i, other], table[i, one]
+
+
+def factor(problem: Problem, columns: Ints, fixed: int, count: int, table: Floats, scratch: Floats) -> int:
+    """Carry a profiled projection on through the free columns, largest first, until only noise is left.
+
+    Return the rank. LENGTHS keeps the squares that the free columns started with, by column.
+    """
+    for j in range(fixed, count):
+        scratch[LENGTHS, columns[j]] = scratch[SQUARES, j]
+    for rank in range(fixed, count):
+        best, most = -1, 0.0
+        for j in range(rank, count):
+            if scratch[SQUARES, j] > max(most, (NOISE * problem.norms[columns[j]]) ** 2):
+                best, most = j, scratch[SQUARES, j]
+        if best < 0:
+            return rank
+        exchange(table, columns, rank, best)
+        reflect(table, rank, count, scratch)
+        profile(table, rank + 1, count, scratch)
+    return count
 
 
 def solve(table: Floats, rank: int, y: int, scratch: Floats) -> None:

@@ -13,7 +13,7 @@ from math import inf, nan, sqrt
 from rstep.arrays import Floats, Ints
 from rstep.fit.leastsq import LM_TOLERANCE
 from rstep.search.exhaustive.lanes import LANES, gather, if_less, largest, load, positions, root, splat, store
-from rstep.search.exhaustive.rows import PRODUCTS, SQUARES, SUMS, combine, pad
+from rstep.search.exhaustive.rows import combine, pad
 from rstep.search.exhaustive.state import (
     BUDGET,
     FIXED,
@@ -22,7 +22,11 @@ from rstep.search.exhaustive.state import (
     HIGH,
     LEADS,
     LOW,
+    PRODUCTS,
+    SPARE,
     SPENT,
+    SQUARES,
+    SUMS,
     Board,
     Problem,
     Space,
@@ -31,8 +35,8 @@ from rstep.search.exhaustive.state import (
 MOST_SCREENED = 3
 # A subtraction may cancel down to this share. The margin is a hundred times the error which that leaves.
 _CANCELLED = 1e-5
-_MARGIN = 1e-8
-_SCALE, _FIT, _LEFT, _EFFECT = range(3, 7)
+MARGIN = 1e-8
+_SCALE, _FIT, _LEFT, _EFFECT = range(SPARE, SPARE + 4)
 
 
 def project_by_gram(
@@ -86,7 +90,7 @@ def _correlate(problem: Problem, space: Space, columns: Ints, fixed: int, count:
                     table[min(i, j), max(i, j)] = scratch[SUMS, j] * scratch[_SCALE, i] * scratch[_SCALE, j]
 
 
-def _has_pair(table: Floats, scratch: Floats, lead: int, count: int, need: float) -> bool:
+def has_pair(table: Floats, scratch: Floats, lead: int, count: int, need: float) -> bool:
     """Whether one later column may gain `need` after the lead. Keeps the lead's and y's elimination."""
     best, scale = splat(-inf), 1 / sqrt(need)
     for j in range(lead & -LANES, count, LANES):
@@ -96,11 +100,11 @@ def _has_pair(table: Floats, scratch: Floats, lead: int, count: int, need: float
         store(scratch, _LEFT, j, excess)
         store(scratch, _EFFECT, j, effect)
         best = if_less(best, excess, excess, best)
-    return largest(best) * need > -_MARGIN
+    return largest(best) * need > -MARGIN
 
 
-def _has_triple(table: Floats, scratch: Floats, lead: int, count: int, need: float) -> bool:
-    """Whether two later columns may gain `need` after the lead, when `_has_pair` has found that one cannot."""
+def has_triple(table: Floats, scratch: Floats, lead: int, count: int, need: float) -> bool:
+    """Whether two later columns may gain `need` after the lead, when `has_pair` has found that one cannot."""
     best = splat(-inf)
     for j in range((lead + 2) & -LANES, count, LANES):
         shared, left, effect = load(table, lead, j), load(scratch, _LEFT, j), load(scratch, _EFFECT, j)
@@ -108,7 +112,7 @@ def _has_triple(table: Floats, scratch: Floats, lead: int, count: int, need: flo
             cross = load(table, i, j) - table[lead, i] * shared - scratch[_EFFECT, i] * effect
             excess = cross * cross - scratch[_LEFT, i] * left
             best = if_less(best, excess, excess, best)
-    return largest(best) * need > -_MARGIN
+    return largest(best) * need > -MARGIN
 
 
 def first_lead(problem: Problem, board: Board, space: Space, node: Ints) -> int:
@@ -130,10 +134,10 @@ def first_lead(problem: Problem, board: Board, space: Space, node: Ints) -> int:
     for lead in range(fixed, fixed + node[LEADS]):
         for size in range(node[LOW], min(node[HIGH], fixed + count - lead) + 1):
             need = 1 - board.ceilings[size] / rss - scratch[_FIT, lead] ** 2
-            if need < _MARGIN or (size > fixed + 1 and _has_pair(table, scratch, lead, count, need)):
+            if need < MARGIN or (size > fixed + 1 and has_pair(table, scratch, lead, count, need)):
                 return lead
             if size > fixed + 2:
                 meter[SPENT] += (count - lead + 16) ** 2 // 12
-                if meter[SPENT] > deadline or _has_triple(table, scratch, lead, count, need):
+                if meter[SPENT] > deadline or has_triple(table, scratch, lead, count, need):
                     return lead
     return -1

@@ -18,11 +18,24 @@ FIXED, FREE, LEADS, LOW, HIGH, HEAD = range(6)
 TOP, SPENT, BUDGET = range(3)
 """The places in `Space.meter`: the height of the stack, the work done in this call, and the work allowed."""
 
-MOST_FACTORED = 1000
-"""Factoring more columns than this would keep the user's interrupt waiting."""
+SUMS, SQUARES, PRODUCTS, SOLUTION, LENGTHS, KEYS, RANKS, BOUNDS, SPARE = range(9)
+"""The rows of `Space.scratch`. From SPARE on, four are for any kernel to use while it runs."""
 
-FRAME_ROWS = 8
-SCRATCH_ROWS = 8
+SUBSET, ORDER, MARKS, NODE = range(4)
+"""The rows of `Space.indices`."""
+
+COLUMNS, COEFFICIENTS, DIAGONAL, COSTS, FLOORS, WEIGHTS, LIVE, RSS, FRAME_ROWS = range(9)
+"""The rows at the head of a node's run in `Space.blocks`."""
+
+LOSS, GRADE = range(2)
+"""The places in a row of `Board.scores`."""
+
+NOISE = 2e-14
+"""What rounding can leave of a vector, as a share of the lengths that went into it."""
+
+MOST_FACTORED = 1000
+"""Factoring a larger square than this would keep the user's interrupt waiting."""
+
 _BLOCK_CELLS = 1 << 23
 
 
@@ -46,21 +59,39 @@ class Board(NamedTuple):
     """By size, the RSS above which a subset is of no interest. Threads share it, and any of them may win
     a race to lower it, since every value written is valid."""
 
+    def entries(self) -> dict[tuple[int, ...], float]:
+        """Each subset with its RSS, by size and then by rank."""
+        members, losses = self.members.tolist(), self.scores[..., LOSS].tolist()
+        return {
+            tuple(columns[:size]): loss
+            for size in range(1, len(members))
+            for columns, loss in zip(members[size], losses[size], strict=True)
+            if loss < np.inf
+        }
+
 
 class Space(NamedTuple):
     """One thread's working memory."""
 
     work: Floats
-    check: Floats
-    check_scratch: Floats
+    """The QR of the node in hand."""
     scratch: Floats
+    check: Floats
+    """The QR of a subset that is offered to the board."""
+    check_scratch: Floats
     blocks: Floats
+    """The inverse Gram blocks of a descent, or the correlations of a screen."""
     frames: Ints
     indices: Ints
     stack: Ints
     meter: Ints
     hungry: Ints
     """Shared by the threads, and not zero while one of them has nothing to do."""
+
+    @property
+    def room(self) -> int:
+        """How many nodes a slice may start with. Half of the stack is kept for unwinding a descent."""
+        return len(self.stack) // 4
 
 
 def aligned(rows: int, columns: int) -> Floats:
@@ -84,11 +115,11 @@ def new_space(problem: Problem, max_size: int, hungry: Ints) -> Space:
     return Space(
         work=aligned(rows, width),
         check=aligned(rows, max_size + 1),
-        check_scratch=aligned(SCRATCH_ROWS, max_size + 1),
-        scratch=aligned(SCRATCH_ROWS, width),
+        check_scratch=aligned(SPARE + 4, max_size + 1),
+        scratch=aligned(SPARE + 4, width),
         blocks=aligned(max(levels * factored, screened), width),
         frames=np.zeros((levels, HEAD), np.intp),
-        indices=np.zeros((6, HEAD + width + LANES), np.intp),
+        indices=np.zeros((NODE + 1, HEAD + width + LANES), np.intp),
         stack=np.empty((2 * (levels + 1) * (max_size + 2) + 512, HEAD + width), np.intp),
         meter=np.zeros(10, np.intp),
         hungry=hungry,

@@ -1,49 +1,48 @@
 """The kernel that takes nodes off the stack and decides what to do with each.
 
-A node is rebuilt from the data by Householder reflections, which is stable whatever the design. Then:
+A node is rebuilt from the data, so that no error builds up along the way to it. Then:
 
-- With at most three columns still to add, `screen` enumerates the ways.
-- With free columns that are well conditioned, `drops` searches the whole subtree, fast.
+- With at most three columns still to add, `screen` enumerates the ways, up to the first that may be a winner.
+- With free columns that are well conditioned, `drops` searches the whole subtree.
 - Otherwise the node is split in two on one column, which is fixed in one half and absent from the other.
   Splitting on the most collinear column soon cures both halves: without it the dependency is gone, and with it
-  fixed, what is left of its partners is measured on its own scale.
+  fixed, what is left of its partners is measured on its own scale. With more columns than rows no bound is of
+  any use, and splitting on the most useful column gets soonest to nodes where one is.
 """
 
 from rstep.arrays import Floats, Ints
 from rstep.fit.leastsq import LM_TOLERANCE
-from rstep.search.exhaustive.board import NOISE, narrow, offer
+from rstep.search.exhaustive.board import narrow, offer
 from rstep.search.exhaustive.drops import descend
-from rstep.search.exhaustive.inverse import LENGTHS, invert
-from rstep.search.exhaustive.rows import (
-    KEYS,
-    PRODUCTS,
-    SQUARES,
-    exchange,
-    profile,
-    project,
-    reflect,
-    sort_keys,
-)
-from rstep.search.exhaustive.screen import MOST_SCREENED, first_lead, project_by_gram
+from rstep.search.exhaustive.inverse import invert
+from rstep.search.exhaustive.rows import exchange, factor, profile, project, reflect, sort_keys
+from rstep.search.exhaustive.screen import MARGIN, MOST_SCREENED, first_lead, project_by_gram
 from rstep.search.exhaustive.state import (
+    BOUNDS,
     BUDGET,
     FIXED,
     FREE,
     HEAD,
     HIGH,
+    KEYS,
     LEADS,
     LOW,
+    MARKS,
     MOST_FACTORED,
+    NODE,
+    NOISE,
+    ORDER,
+    PRODUCTS,
     SPENT,
+    SQUARES,
     TOP,
     Board,
     Problem,
     Space,
 )
 
-_MOST_INFLATION = 1e7
-_ORDER, _MARKS, _NODE = 1, 2, 3
-_BOUNDS = 6
+_LARGEST_ERROR = 1e-7
+_SEED_BUDGET = 1_000_000_000
 
 
 def _best_gain(problem: Problem, columns: Ints, first: int, count: int, scratch: Floats) -> int:
@@ -53,7 +52,7 @@ def _best_gain(problem: Problem, columns: Ints, first: int, count: int, scratch:
         gain = -1.0
         if scratch[SQUARES, j] >= (LM_TOLERANCE * problem.norms[columns[j]]) ** 2:
             gain = scratch[PRODUCTS, j] ** 2 / scratch[SQUARES, j]
-            if gain < NOISE * NOISE:  # Among columns that gain nothing, the earliest wins the ties.
+            if gain < (NOISE * problem.norms[-1]) ** 2:  # Of those that gain nothing, the earliest wins.
                 gain = 1e-100 / (1 + columns[j])
         scratch[KEYS, j - first] = -gain
         if gain > most:
@@ -62,45 +61,29 @@ def _best_gain(problem: Problem, columns: Ints, first: int, count: int, scratch:
 
 
 def _seed(problem: Problem, board: Board, space: Space, node: Ints) -> None:
-    """Forward selection, so that the board has a subset of every size from the start."""
-    columns, count, rank = node[HEAD:], node[FREE], node[FIXED]
-    project(problem, columns, rank, count, space.work, space.scratch)
-    while rank < node[HIGH]:
-        profile(space.work, rank, count, space.scratch)
-        best = _best_gain(problem, columns, rank, count, space.scratch)
+    """Forward selection, so that there is a subset to beat at every size from the start."""
+    work, scratch, columns, count, rank = space.work, space.scratch, node[HEAD:], node[FREE], node[FIXED]
+    project(problem, columns, rank, count, work, scratch)
+    while rank < node[HIGH] and space.meter[SPENT] < _SEED_BUDGET:
+        space.meter[SPENT] += len(work) * count
+        profile(work, rank, count, scratch)
+        best = _best_gain(problem, columns, rank, count, scratch)
         if best < 0:
             return
-        exchange(space.work, columns, rank, best)
+        exchange(work, columns, rank, best)
         if offer(problem, board, space, columns, rank + 1):
-            reflect(space.work, rank, count, space.scratch)
+            reflect(work, rank, count, scratch)
             rank += 1
         else:
-            for i in range(len(space.work)):
-                space.work[i, rank] = 0.0
-
-
-def _factor(problem: Problem, space: Space, columns: Ints, fixed: int, count: int) -> int:
-    """Go on with the QR through the free columns, largest first, until only noise is left. Return the rank."""
-    work, scratch = space.work, space.scratch
-    for j in range(fixed, count):
-        scratch[LENGTHS, columns[j]] = scratch[SQUARES, j]
-    for rank in range(fixed, count):
-        best, most = -1, 0.0
-        for j in range(rank, count):
-            if scratch[SQUARES, j] > max(most, (NOISE * problem.norms[columns[j]]) ** 2):
-                best, most = j, scratch[SQUARES, j]
-        if best < 0:
-            return rank
-        exchange(work, columns, rank, best)
-        reflect(work, rank, count, scratch)
-        profile(work, rank + 1, count, scratch)
-    return count
+            for i in range(len(work)):
+                work[i, rank] = 0.0
 
 
 def _split(space: Space, node: Ints, chosen: int, first: int) -> None:
     """Stack the halves without and with one column. The free ones from `first` on stay, in order of KEYS."""
-    order, fixed = space.indices[_ORDER], node[FIXED]
+    order, fixed = space.indices[ORDER], node[FIXED]
     sort_keys(space.scratch, node[FREE], order)
+    space.meter[SPENT] += node[FREE] ** 2 // 8
     for taken in range(2):
         half, count = space.stack[space.meter[TOP]], fixed + taken
         for j in range(fixed):
@@ -110,13 +93,8 @@ def _split(space: Space, node: Ints, chosen: int, first: int) -> None:
             if first <= fixed + order[j] != chosen:
                 half[HEAD + count] = node[HEAD + fixed + order[j]]
                 count += 1
-        half[FIXED], half[FREE], half[LOW], half[HIGH] = (
-            fixed + taken,
-            count - fixed - taken,
-            node[LOW],
-            node[HIGH],
-        )
-        half[LEADS] = half[FREE]
+        half[FIXED], half[LOW], half[HIGH] = fixed + taken, node[LOW], node[HIGH]
+        half[FREE] = half[LEADS] = count - half[FIXED]
         space.meter[TOP] += 1
 
 
@@ -127,76 +105,73 @@ def _turn_over(stack: Ints, bottom: int, top: int) -> None:
             stack[bottom + i, j], stack[top - i, j] = stack[top - i, j], stack[bottom + i, j]
 
 
-def _survives(board: Board, space: Space, node: Ints, bound: float) -> bool:
+def _survives(board: Board, node: Ints, bound: float, scratch: Floats, marks: Ints) -> bool:
     for size in range(node[LOW], node[HIGH] + 1):
-        space.scratch[_BOUNDS, size] = bound
-    return narrow(board, node, space.scratch[_BOUNDS], space.indices[_MARKS])
-
-
-def _visit(problem: Problem, board: Board, space: Space, node: Ints) -> None:
-    work, scratch, columns = space.work, space.scratch, node[HEAD:]
-    fixed, free, count = node[FIXED], node[FREE], node[FIXED] + node[FREE]
-    node[LOW] = max(node[LOW], fixed)
-    space.meter[SPENT] += 100 + count
-    if not _survives(board, space, node, problem.least):
-        return
-    space.meter[6] += 1
-    screening = node[HIGH] - fixed <= MOST_SCREENED
-    if not (screening and project_by_gram(problem, columns, fixed, count, work, scratch)):
-        space.meter[SPENT] += len(work) * (count + 8) * (fixed + 2) // 6
-        space.meter[8] += 1
-        if not project(problem, columns, fixed, count, work, scratch):
-            return
-        profile(work, fixed, count, scratch)
-    if node[LOW] == fixed:
-        node[LOW] += 1
-        if scratch[SQUARES, count] <= board.ceilings[fixed] * (1 + 1e-8):
-            offer(problem, board, space, columns, fixed)
-    if node[LOW] > node[HIGH]:
-        return
-    first, chosen = fixed, -1
-    if screening:
-        first = chosen = first_lead(problem, board, space, node)
-        if chosen < 0:
-            return
-    elif count <= len(work) and count <= MOST_FACTORED:
-        space.meter[SPENT] += len(work) * free * free // 6
-        space.meter[7] += 1
-        rank = chosen = _factor(problem, space, columns, fixed, count)
-        rss = scratch[SQUARES, count]
-        node[HIGH] = min(node[HIGH], rank)
-        if not _survives(board, space, node, rss):
-            return
-        if rank == count:
-            chosen, inflation = invert(space, columns, fixed, count)
-            if inflation < _MOST_INFLATION:
-                bottom = space.meter[TOP]
-                descend(problem, board, space, node, rss)
-                _turn_over(space.stack, bottom, space.meter[TOP] - 1)
-                return
-        for j in range(free):
-            scratch[KEYS, j] = j
-        _split(space, node, chosen, first)
-        return
-    best = _best_gain(problem, columns, fixed, count, scratch)
-    _split(space, node, chosen if chosen >= 0 else max(best, fixed), first)
+        scratch[BOUNDS, size] = bound
+    return narrow(board, node, scratch[BOUNDS], marks)
 
 
 def explore(problem: Problem, board: Board, space: Space, seeding: bool) -> None:
-    """Work through the stack until it is empty or half full, the budget is spent or a thread is hungry."""
-    meter, node = space.meter, space.indices[_NODE]
-    meter[SPENT] = 0
-    while meter[TOP]:
-        for j in range(space.stack.shape[1]):
-            node[j] = space.stack[meter[TOP] - 1, j]
+    """Work through the stack until it is empty or half full, the budget is spent or a thread is hungry.
+
+    This is one function because numba optimises all that a function calls once more at each level of calls.
+    """
+    work, scratch, stack, meter = space.work, space.scratch, space.stack, space.meter
+    node, marks = space.indices[NODE], space.indices[MARKS]
+    columns, meter[SPENT] = node[HEAD:], 0
+    while meter[TOP] and meter[SPENT] <= meter[BUDGET] and 2 * meter[TOP] <= len(stack):
+        if space.hungry[0] and meter[SPENT] and meter[TOP] > 1:
+            return
+        meter[TOP] -= 1
+        for j in range(stack.shape[1]):
+            node[j] = stack[meter[TOP], j]
         if seeding:
             _seed(problem, board, space, node)
             return
-        meter[TOP] -= 1
-        _visit(problem, board, space, node)
-        if (
-            meter[SPENT] > meter[BUDGET]
-            or 2 * meter[TOP] > len(space.stack)
-            or (space.hungry[0] and meter[TOP] > 1)
-        ):
-            return
+        fixed, free, count = node[FIXED], node[FREE], node[FIXED] + node[FREE]
+        node[LOW] = max(node[LOW], fixed)
+        meter[SPENT] += 300 + count * (fixed + 1)
+        if not _survives(board, node, problem.least, scratch, marks):
+            continue
+
+        meter[6] += 1
+        screening = node[HIGH] - fixed <= MOST_SCREENED
+        factoring = not screening and count <= len(work) and len(work) * count**2 <= MOST_FACTORED**3
+        if factoring or not project_by_gram(problem, columns, fixed, count, work, scratch):
+            meter[SPENT] += len(work) * (count + 8) * (fixed + 2) // 6
+            if not project(problem, columns, fixed, count, work, scratch):
+                continue
+            profile(work, fixed, count, scratch)
+        if node[LOW] == fixed:
+            node[LOW] += 1
+            if scratch[SQUARES, count] <= board.ceilings[fixed] * (1 + MARGIN):
+                offer(problem, board, space, columns, fixed)
+        if node[LOW] > node[HIGH]:
+            continue
+
+        if screening:
+            lead = first_lead(problem, board, space, node)
+            if lead >= 0:
+                _best_gain(problem, columns, fixed, count, scratch)
+                _split(space, node, lead, lead)
+        elif factoring:
+            meter[SPENT] += len(work) * free * free // 4
+            meter[7] += 1
+            rank = factor(problem, columns, fixed, count, work, scratch)
+            chosen, error = invert(space, columns, fixed, count) if rank == count else (rank, 0.0)
+            rss, node[HIGH] = (
+                scratch[SQUARES, count] * (1 - min(error, _LARGEST_ERROR)),
+                min(node[HIGH], rank),
+            )
+            if not _survives(board, node, rss, scratch, marks):
+                continue
+            if rank == count and error < _LARGEST_ERROR:
+                bottom = meter[TOP]
+                descend(problem, board, space, node, rss)
+                _turn_over(stack, bottom, meter[TOP] - 1)
+            else:
+                for j in range(free):
+                    scratch[KEYS, j] = j
+                _split(space, node, chosen, fixed)
+        else:
+            _split(space, node, max(_best_gain(problem, columns, fixed, count, scratch), fixed), fixed)
