@@ -94,7 +94,9 @@ class Criterion:
             if self.vectorized:
                 return np.asarray(self.function(stats), dtype=float)
             models = zip(stats.p, stats.rss, stats.misfit, strict=True)
-            return np.array([self.function(replace(stats, p=p, rss=r, misfit=m)) for p, r, m in models], float)
+            return np.array(
+                [self.function(replace(stats, p=p, rss=r, misfit=m)) for p, r, m in models], float
+            )
 
     def costs(self, values: Floats) -> Floats:
         """`values` turned so that lower is better, with the undefined ones last."""

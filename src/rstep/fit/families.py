@@ -158,7 +158,9 @@ class InverseGaussian(Family):
 
     def misfit(self, response: Response, mu: Floats, deviance: float) -> float:
         total = response.prior.sum()
-        return float(total * (1 + np.log(2 * np.pi * deviance / total)) + 3 * response.prior @ np.log(response.y) + 2)
+        return float(
+            total * (1 + np.log(2 * np.pi * deviance / total)) + 3 * response.prior @ np.log(response.y) + 2
+        )
 
 
 @dataclass(frozen=True)
@@ -171,7 +173,9 @@ class NegativeBinomial(Family):
 
     @property
     def name(self) -> str:
-        return self.title if self.theta is None else f"{self.title}({format_number(round(self.theta, 4), 15)})"
+        return (
+            self.title if self.theta is None else f"{self.title}({format_number(round(self.theta, 4), 15)})"
+        )
 
     def allows(self, y: Floats) -> Bools:
         return y >= 0

@@ -71,10 +71,13 @@ class _Training(Deviance):
 class FoldEngine:
     """Ranks and losses are those of `whole`, the engine on all rows. The misfit is the mean error of the folds."""
 
-    def __init__(self, whole: Engine, x: Floats, response: Response, family: Family | None, folds: Sequence[Fold]) -> None:
+    def __init__(
+        self, whole: Engine, x: Floats, response: Response, family: Family | None, folds: Sequence[Fold]
+    ) -> None:
         self.whole = whole
         self.parts: list[Engine] = [
-            _glm_fold(x, response, family, fold) if family else _LinearFold(x, response, fold) for fold in folds
+            _glm_fold(x, response, family, fold) if family else _LinearFold(x, response, fold)
+            for fold in folds
         ]
 
     def fit(self, columns: Sequence[int]) -> Fitted:
@@ -82,7 +85,11 @@ class FoldEngine:
         return self.whole.fit(columns)._replace(misfit=error)
 
     def drops(self, groups: Sequence[Group]) -> Scores:
-        return self.whole.drops(groups)._replace(misfit=np.mean([p.drops(groups).loss for p in self.parts], axis=0))
+        return self.whole.drops(groups)._replace(
+            misfit=np.mean([p.drops(groups).loss for p in self.parts], axis=0)
+        )
 
     def adds(self, groups: Sequence[Group]) -> Scores:
-        return self.whole.adds(groups)._replace(misfit=np.mean([p.adds(groups).loss for p in self.parts], axis=0))
+        return self.whole.adds(groups)._replace(
+            misfit=np.mean([p.adds(groups).loss for p in self.parts], axis=0)
+        )

@@ -56,7 +56,11 @@ class Deviance:
     def _working(self, eta: Floats, mu: Floats, family: Family) -> tuple[Floats, Floats]:
         """The working weights and the score."""
         slope = family.link.slope(eta, mu)
-        gain = self._prior if family.link.name == family.canonical_link else self._prior * slope / family.variance(mu)
+        gain = (
+            self._prior
+            if family.link.name == family.canonical_link
+            else self._prior * slope / family.variance(mu)
+        )
         return gain * slope, gain * (self.response.y - mu)
 
     def _deviance(self, mu: Floats, family: Family) -> Floats:
@@ -83,14 +87,18 @@ class Deviance:
         """A warm `start` need not be in the span of `bases`. From one, no step may raise the deviance."""
         count, link, shift = len(bases), self.family.link, self.response.shift
         eta = np.tile(link.forward(self.family.start(self.response)), (count, 1)) if start is None else start
-        found = Minimum(np.empty_like(eta), np.empty(count), np.empty_like(eta), np.full(count, -MAX_ITERATIONS))
+        found = Minimum(
+            np.empty_like(eta), np.empty(count), np.empty_like(eta), np.full(count, -MAX_ITERATIONS)
+        )
         live = np.arange(count)
         mu = link.mean(eta)
         deviance = self._deviance(mu, self.family_of(live))
         for iteration in range(1, MAX_ITERATIONS + 1):
             family, before = self.family_of(live), deviance
             weights, score = self._working(eta, mu, family)
-            if start is not None:  # A row far out on the wrong side has no curvature, and would fling the fit away.
+            if (
+                start is not None
+            ):  # A row far out on the wrong side has no curvature, and would fling the fit away.
                 weights = np.maximum(weights, abs(score) / self.reach)
             if iteration == 1:
                 anchor, eta = None, shift + newton_step(bases, weights, score + weights * (eta - shift))

@@ -33,7 +33,9 @@ class IterativeEngine:
     def __init__(self, x: Floats, loss: Loss, judge: Callable[[Floats], Floats] | None = None) -> None:
         self.x, self.loss, self.judge = x, loss, judge
         with np.errstate(all="ignore"):
-            self._first = LeastSquares(x, loss.response.y, loss.first_weights(), tolerance=loss.tolerance, expected=0)
+            self._first = LeastSquares(
+                x, loss.response.y, loss.first_weights(), tolerance=loss.tolerance, expected=0
+            )
         self._columns: list[int] | None = None
 
     def fit(self, columns: Sequence[int]) -> Fitted:
@@ -75,10 +77,14 @@ class IterativeEngine:
             for chosen, models in self._batches(groups, basis, adding=adding):
                 change = models.gained.any(axis=2).sum(axis=1) - models.lost.any(axis=2).sum(axis=1)
                 scores.rank[chosen] += change
-                self._finish(basis, _Neighbours(*(each[change != 0] for each in models)), chosen[change != 0], scores)
+                self._finish(
+                    basis, _Neighbours(*(each[change != 0] for each in models)), chosen[change != 0], scores
+                )
         return scores
 
-    def _batches(self, groups: Sequence[Group], basis: Floats, *, adding: bool) -> Iterator[tuple[Ints, _Neighbours]]:
+    def _batches(
+        self, groups: Sequence[Group], basis: Floats, *, adding: bool
+    ) -> Iterator[tuple[Ints, _Neighbours]]:
         rank, rows = basis.shape
         for chosen, columns in by_width(groups):
             parts = self.solver.entering(columns)[0] if adding else self.solver.leaving(columns)
@@ -104,7 +110,9 @@ class IterativeEngine:
             if scores.misfit is not None:
                 scores.misfit[places] = found.misfit
             assert scores.trouble is not None
-            scores.trouble.update({i: note for i, note in zip(places, self.loss.trouble(found), strict=True) if note})
+            scores.trouble.update(
+                {i: note for i, note in zip(places, self.loss.trouble(found), strict=True) if note}
+            )
 
     def _minimise(self, basis: Floats, models: _Neighbours) -> Minimum:
         """From a cold start, so that a model with no finite optimum ends where it does in R."""
@@ -114,7 +122,9 @@ class IterativeEngine:
             # The same constraint in the coordinates of the first weights, which suit a cold start.
             lost = models.lost @ (self.solver.rotated[: len(basis), self._first.basis] @ self._first.inverse)
             _, lengths, turn = np.linalg.svd(lost)
-            turn[:, : lengths.shape[1]] *= (np.arange(lengths.shape[1]) >= models.lost.any(axis=2).sum(axis=1)[:, None])[..., None]
+            turn[:, : lengths.shape[1]] *= (
+                np.arange(lengths.shape[1]) >= models.lost.any(axis=2).sum(axis=1)[:, None]
+            )[..., None]
             bases = turn @ first
         return self.loss.minimise(np.concatenate([bases, models.gained], axis=1))
 

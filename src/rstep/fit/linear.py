@@ -12,7 +12,9 @@ from rstep.fit.records import Fitted, Group, Response, Scores
 
 
 class LinearEngine:
-    def __init__(self, x: Floats, response: Response, family: Family | None, expected: int | None = None) -> None:
+    def __init__(
+        self, x: Floats, response: Response, family: Family | None, expected: int | None = None
+    ) -> None:
         self.response, self.family = response, family
         y = response.y if response.offset is None else response.y - response.offset
         tolerance = GLM_TOLERANCE if family else LM_TOLERANCE

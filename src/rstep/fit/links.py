@@ -70,6 +70,8 @@ LINKS = {
         ),
         Link("sqrt", np.sqrt, lambda eta: _positive(eta) ** 2, lambda eta, mu: 2 * eta),
         Link("inverse", lambda mu: 1 / mu, lambda eta: 1 / eta, lambda eta, mu: -mu * mu),
-        Link("1/mu^2", lambda mu: mu**-2.0, lambda eta: 1 / np.sqrt(eta), lambda eta, mu: -0.5 * mu * mu * mu),
+        Link(
+            "1/mu^2", lambda mu: mu**-2.0, lambda eta: 1 / np.sqrt(eta), lambda eta, mu: -0.5 * mu * mu * mu
+        ),
     )
 }

@@ -92,14 +92,18 @@ def draw(model: Model, upper: Formula | None = None) -> Sample:
         rows, lost = rows & ~missing, lost + int(missing.sum())
         if not rows.any():
             worst = sorted(counts, key=lambda label: -counts[label])
-            raise DataError(f"No row is complete: {listed(worst)} have missing values. Drop or fill those columns.")
+            raise DataError(
+                f"No row is complete: {listed(worst)} have missing values. Drop or fill those columns."
+            )
     whole = model.source.value(formula.response_label, formula.response)
     if is_two_counts(whole, model.kind):
         rows = rows & numbers(whole).any(axis=1)
     design = Design(model.source, formulas, rows)
 
     offsets = [numbers(value) for value in design.offset(formula.offsets)]
-    weights, offset, repeats = (v if v is None else v[rows] for v in (model.weights, model.offset, model.counts))
+    weights, offset, repeats = (
+        v if v is None else v[rows] for v in (model.weights, model.offset, model.counts)
+    )
     offsets += [] if offset is None else [offset]
     if repeats is not None:
         weights = repeats if weights is None else weights * repeats

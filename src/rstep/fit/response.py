@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from rstep.arrays import Floats
 from rstep.digits import format_number
 from rstep.errors import DataError, listed

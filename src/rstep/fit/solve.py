@@ -45,7 +45,9 @@ def make_loss(response: Response, kind: Family | Huber) -> Loss:
     return Deviance(response, kind)
 
 
-def make_engine(x: Floats, response: Response, kind: Kind, expected: int | None = None) -> LinearEngine | IterativeEngine:
+def make_engine(
+    x: Floats, response: Response, kind: Kind, expected: int | None = None
+) -> LinearEngine | IterativeEngine:
     if kind is None or (isinstance(kind, Family) and is_least_squares(kind)):
         return LinearEngine(x, response, kind, expected)
     return IterativeEngine(x, make_loss(response, kind))
@@ -98,7 +100,11 @@ def solve(x: Floats, response: Response, kind: Kind) -> Solution:
     engine = make_engine(x, response, kind)
     fitted, solver = engine.fit(range(x.shape[1])), engine.solver
     if isinstance(engine, IterativeEngine):
-        eta, weights, iterations = engine.found.eta[0], engine.found.weights[0], int(engine.found.iterations[0])
+        eta, weights, iterations = (
+            engine.found.eta[0],
+            engine.found.weights[0],
+            int(engine.found.iterations[0]),
+        )
         kind = engine.loss.at(engine.found).family if isinstance(engine.loss, ProfiledTheta) else kind
     else:
         padded = np.zeros(x.shape[1])
@@ -106,7 +112,16 @@ def solve(x: Floats, response: Response, kind: Kind) -> Solution:
         eta, weights, iterations = x @ padded + response.shift, response.weights, 2 if fitted.loss else 1
     aliases = solver.inverse @ solver.rotated[: solver.rank, sorted(solver.aliased)]
     return Solution(
-        fitted, kind, solver.basis, solver.coefficients, solver.inverse, solver.effects.copy(), aliases, eta, weights, iterations
+        fitted,
+        kind,
+        solver.basis,
+        solver.coefficients,
+        solver.inverse,
+        solver.effects.copy(),
+        aliases,
+        eta,
+        weights,
+        iterations,
     )
 
 
@@ -115,5 +130,7 @@ def score_statistic(small: Solution, x: Floats, response: Response) -> float:
     assert isinstance(small.kind, Family)
     link = small.kind.link
     mu = link.mean(small.eta)
-    solver = LeastSquares(x, (response.y - mu) / link.slope(small.eta, mu), small.weights).move_to(range(x.shape[1]))
+    solver = LeastSquares(x, (response.y - mu) / link.slope(small.eta, mu), small.weights).move_to(
+        range(x.shape[1])
+    )
     return float(solver.effects @ solver.effects)

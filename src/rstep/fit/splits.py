@@ -20,9 +20,14 @@ def make_folds(folds: Any, seed: Any, sample: Sample) -> list[Fold]:
         labels = np.random.default_rng(seed).permutation(count) % int(folds)
     elif hasattr(folds, "get_n_splits"):
         try:
-            return [(np.asarray(a), np.asarray(b)) for a, b in folds.split(np.empty((count, 1)), sample.response.y)]
+            return [
+                (np.asarray(a), np.asarray(b))
+                for a, b in folds.split(np.empty((count, 1)), sample.response.y)
+            ]
         except (ValueError, TypeError) as error:
-            raise OptionError(f"The splitter failed: {error} For groups, give one fold label per row.") from None
+            raise OptionError(
+                f"The splitter failed: {error} For groups, give one fold label per row."
+            ) from None
     else:
         if isinstance(folds, str) and folds in frame:
             folds = frame[folds]

@@ -19,7 +19,9 @@ def is_operation(node: Node) -> bool:
 
 
 def _too_many() -> LimitError:
-    return LimitError(f"The formula expands to more than {MAX_TERMS:,} terms. Use fewer columns or a lower power.")
+    return LimitError(
+        f"The formula expands to more than {MAX_TERMS:,} terms. Use fewer columns or a lower power."
+    )
 
 
 def _crossed(left: Iterable[Key], right: _Terms) -> _Terms:
@@ -74,14 +76,18 @@ class Expansion:
         elif operator == "%in%":
             return _crossed(left, {Key().union(*right): None})
         elif left:
-            left |= right | _crossed(left, right) if operator == "*" else _crossed([Key().union(*left)], right)
+            left |= (
+                right | _crossed(left, right) if operator == "*" else _crossed([Key().union(*left)], right)
+            )
         return left
 
 
 def _power(base: _Terms, exponent: Node) -> _Terms:
     power = float(exponent.text.rstrip("L")) if exponent.kind == "number" else 0.0
     if power < 1 or not power.is_integer():
-        raise exponent.error("The power of a set of terms is a whole number from 1. Arithmetic goes inside I().")
+        raise exponent.error(
+            "The power of a set of terms is a whole number from 1. Arithmetic goes inside I()."
+        )
     terms = base
     for _ in range(int(power) - 1):
         before, terms = terms, _crossed(base, terms)

@@ -163,6 +163,8 @@ def _interval_labels(edges: Floats, digits: int, right: bool, closed: bool) -> l
     while len(set(written)) < len(edges):
         written = [f"{edge + 0.0:.{digits}g}".replace("inf", "Inf") for edge in edges]
         digits += 1
+    if written[0] == "-Inf" and written[-1] == "Inf":
+        written[-1] = " Inf"  # R writes the infinite breaks at one width.
     labels = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in pairwise(written)]
     if closed:
         end = 0 if right else -1

@@ -21,7 +21,9 @@ class Design:
     def __init__(self, source: Source, formulas: Sequence[Formula], rows: Bools) -> None:
         self.source, self.rows = source, rows
         self.positions = np.flatnonzero(rows)
-        self.variables: Mapping[str, Node] = {k: v for formula in formulas for k, v in formula.variables.items()}
+        self.variables: Mapping[str, Node] = {
+            k: v for formula in formulas for k, v in formula.variables.items()
+        }
         self._response = formulas[0].response_label
         self._swept = formulas[0].swept
         self._values: dict[str, Value] = {}
@@ -50,7 +52,9 @@ class Design:
         if label in self._swept:
             refuse_identifier(label, factor)
         if len(factor.levels) < 2 and not self.source.dialect:
-            raise DataError(f"The factor {label!r} has only the level {factor.labels[0]!r} in the rows used. Drop it.")
+            raise DataError(
+                f"The factor {label!r} has only the level {factor.labels[0]!r} in the rows used. Drop it."
+            )
 
     def is_factor(self, label: str) -> bool:
         return isinstance(self.value(label), Factor)
@@ -60,7 +64,9 @@ class Design:
         if self.source.dialect:
             return patsy_coding(terms, intercept, self.is_factor)
         coded = r_coding(terms, intercept, self.is_factor)
-        return [[] if term == (self._response,) else pieces for term, pieces in zip(terms, coded, strict=True)]
+        return [
+            [] if term == (self._response,) else pieces for term, pieces in zip(terms, coded, strict=True)
+        ]
 
     def width(self, piece: Piece) -> int:
         return math.prod(_width(self.value(label), full) for label, full in piece)

@@ -25,7 +25,9 @@ class Evaluator:
     or a summary such as ``mean(x)``. An evaluator for new data shares that memory.
     """
 
-    def __init__(self, frame: Frame, environment: Environment, memory: dict[str, Any], *, learning: bool) -> None:
+    def __init__(
+        self, frame: Frame, environment: Environment, memory: dict[str, Any], *, learning: bool
+    ) -> None:
         self.frame, self.environment, self.memory, self.learning = frame, environment, memory, learning
 
     def variable(self, node: Node) -> Value:
@@ -142,13 +144,17 @@ class Evaluator:
         name = node.text.removeprefix("splines::").removeprefix("stats::")
         positional = [child for child in node.children if child.kind != "keyword"]
         named = {child.text: child.children[0] for child in node.children if child.kind == "keyword"}
-        if callable(self.environment.get(name)) or not (name in FUNCTIONS or name in LEARNERS or name == "cbind"):
+        if callable(self.environment.get(name)) or not (
+            name in FUNCTIONS or name in LEARNERS or name == "cbind"
+        ):
             return self._foreign_call(node, positional, named)
         arguments = [self._value(child) for child in positional]
         keywords = {key.replace(".", "_"): self._value(child) for key, child in named.items()}
         if name == "cbind":
             suffixes = [child.text if child.kind == "name" else "" for child in positional]
-            return Matrix(np.column_stack([*map(numbers, [*arguments, *keywords.values()])]), (*suffixes, *named))
+            return Matrix(
+                np.column_stack([*map(numbers, [*arguments, *keywords.values()])]), (*suffixes, *named)
+            )
         if name in LEARNERS:
             return LEARNERS[name](self.memory.setdefault(deparse(node), {}), *arguments, **keywords)
         if name in ("factor", "ordered") and "labels" in keywords and len(arguments) == 1:
@@ -182,4 +188,8 @@ class Evaluator:
         if node.kind == "name" and node.text in ("float", "int", "str", "bool"):
             return self.environment.resolve(node.text)
         value = self._value(node)
-        return to_pandas(value, self.frame.index) if isinstance(value, np.ndarray | Logical | Matrix | Factor) else value
+        return (
+            to_pandas(value, self.frame.index)
+            if isinstance(value, np.ndarray | Logical | Matrix | Factor)
+            else value
+        )

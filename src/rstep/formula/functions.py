@@ -9,7 +9,14 @@ import numpy as np
 
 from rstep.formula.values import Factor, Logical, Matrix, as_factor, level_label, numbers
 
-CONSTANTS: dict[str, Any] = {"NA": np.nan, "NaN": np.nan, "Inf": np.inf, "pi": np.pi, "NULL": None, "None": None}
+CONSTANTS: dict[str, Any] = {
+    "NA": np.nan,
+    "NaN": np.nan,
+    "Inf": np.inf,
+    "pi": np.pi,
+    "NULL": None,
+    "None": None,
+}
 CONSTANTS |= dict.fromkeys(["TRUE", "True", "T"], True) | dict.fromkeys(["FALSE", "False", "F"], False)
 
 

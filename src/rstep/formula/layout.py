@@ -36,7 +36,9 @@ class Coded:
         """New data as the kind of value, and with the levels, that the fit had."""
         if self.levels is None:
             if isinstance(value, Factor):
-                raise DataError(f"{self.label!r} was numeric in the fit but is not in the new data. Convert it.")
+                raise DataError(
+                    f"{self.label!r} was numeric in the fit but is not in the new data. Convert it."
+                )
             return value
         factor = as_factor(value)
         known = factor.recoded(self.levels)
@@ -65,9 +67,13 @@ def code(label: str, value: Value, full: bool) -> Coded:
     from patsy.contrasts import code_contrast_matrix
 
     try:
-        matrix = code_contrast_matrix(False, list(value.levels), numbers(contrast) if isinstance(contrast, Matrix) else contrast)
+        matrix = code_contrast_matrix(
+            False, list(value.levels), numbers(contrast) if isinstance(contrast, Matrix) else contrast
+        )
     except (PatsyError, ValueError, TypeError) as error:
-        raise DataError(f"The contrast of {label!r} does not suit its levels {listed(value.labels)}: {error}") from None
+        raise DataError(
+            f"The contrast of {label!r} does not suit its levels {listed(value.labels)}: {error}"
+        ) from None
     if len(matrix.matrix) != count:
         raise DataError(f"The contrast of {label!r} needs one row for each of its {count} levels.")
     suffixes = [

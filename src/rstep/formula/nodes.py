@@ -76,7 +76,7 @@ class _Writer:
             inner = depth
             for i, child in enumerate(node.children):
                 self.line += ", " * (i > 0)
-                if node.kind != "paren" and self.may_break(depth + 1):
+                if i and self.may_break(depth + 1):
                     inner = depth + 1
                 self.write(child, inner)
             self.line += closing

@@ -63,7 +63,9 @@ class _Parser:
             raise self.unexpected(wanted)
         self.take()
 
-    def node(self, first: int, kind: str, text: str, *children: Node, operators: tuple[str, ...] = ()) -> Node:
+    def node(
+        self, first: int, kind: str, text: str, *children: Node, operators: tuple[str, ...] = ()
+    ) -> Node:
         span = self.tokens[first].start, self.tokens[self.position - 1].end
         return Node(kind, text, children, operators, self.text, span)
 
@@ -112,7 +114,11 @@ class _Parser:
         if token.text == "[":
             return self.node(first, "list", "", *self.arguments("]"))
         if token.kind == "number":
-            value = float.fromhex(token.text[:250]) if "x" in token.text.lower() else float(token.text.rstrip("L"))
+            value = (
+                float.fromhex(token.text[:250])
+                if "x" in token.text.lower()
+                else float(token.text.rstrip("L"))
+            )
             whole = token.text.endswith("L") and value.is_integer()
             text = f"{value:.0f}L" if whole else format_number(value, 15)
             return self.node(first, "constant" if text == "Inf" else "number", text)

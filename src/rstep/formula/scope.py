@@ -36,9 +36,13 @@ class Scope:
         present = set(map(Key, model.terms))
         if absent := [":".join(term) for key, term in self._lower.items() if key not in present]:
             close = suggestion(absent[0], model.labels)
-            raise OptionError(f"The lower scope has {listed(absent)}, which the model lacks. Start with them in.{close}")
+            raise OptionError(
+                f"The lower scope has {listed(absent)}, which the model lacks. Start with them in.{close}"
+            )
         if extra := [":".join(term) for term in model.terms if Key(term) not in self._margins]:
-            raise OptionError(f"The model has {listed(extra)}, which the upper scope lacks. Write '~ . + ...'.")
+            raise OptionError(
+                f"The model has {listed(extra)}, which the upper scope lacks. Write '~ . + ...'."
+            )
 
     def droppable(self, model: Formula) -> list[int]:
         """Positions in `model` of the terms that may leave."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
+import pandas as pd
 
 from rstep.arrays import Bools
 from rstep.errors import DataError, warn
@@ -40,6 +41,14 @@ class Source:
         environment = self.environment.extended(str(text), self.frame, names)
         return replace(self, environment=environment, memory=dict(self.memory), _values=dict(self._values))
 
+    def joined(self, other: "Source") -> "Source":
+        """This source, with the columns that only `other` has, if both have the same rows."""
+        mine, theirs = self.frame, other.frame
+        extra = {name: theirs[name].array for name in theirs.names if name not in mine}
+        if not (extra and mine.index.equals(theirs.index)):
+            return self
+        return replace(self, frame=Frame(pd.concat([mine.data, pd.DataFrame(extra, mine.index)], axis=1)))
+
     def read(self, text: str) -> Formula:
         return read_formula(text, self.frame.names, self.dialect.spell if self.dialect else None)
 
@@ -69,7 +78,9 @@ class Source:
                     f"{self.frame.index[infinite][0]!r}. Drop those rows or change the transform."
                 )
             if missing.sum() == rows.sum():
-                raise DataError(f"{label!r} has no values in the rows used. Drop it from the data or the formula.")
+                raise DataError(
+                    f"{label!r} has no values in the rows used. Drop it from the data or the formula."
+                )
             found[label] = missing
             self._warn_if_made(label, node, missing)
         return found

@@ -87,7 +87,9 @@ def _typed_orders(node: Node) -> Iterable[Term]:
 
 def _build(response: Node | None, right: Node, *, as_typed: bool) -> Formula:
     found = Expansion(right)
-    is_offset = {label for label, node in found.variables.items() if (node.kind, node.text) == ("call", "offset")}
+    is_offset = {
+        label for label, node in found.variables.items() if (node.kind, node.text) == ("call", "offset")
+    }
     offsets = tuple(label for key in found.keys if len(key) == 1 for label in key & is_offset)
     keys = sorted((key for key in found.keys if not key & is_offset), key=len)
     terms = _in_order(keys, [deparse(response) if response else "", *found.variables])
@@ -98,7 +100,9 @@ def _build(response: Node | None, right: Node, *, as_typed: bool) -> Formula:
             if len(key) > 1:
                 order = exact.get(key) or next(order for order in products if key.issubset(order))
                 terms[i] = tuple(label for label in order if label in key)
-    return Formula(response, right, tuple(terms), found.intercept, offsets, found.variables, as_typed=as_typed)
+    return Formula(
+        response, right, tuple(terms), found.intercept, offsets, found.variables, as_typed=as_typed
+    )
 
 
 def _fill_dots(node: Node, filling: Node, *, inside_calls: bool, bare: bool = True) -> Node:

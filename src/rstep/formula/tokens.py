@@ -34,7 +34,9 @@ def tokenize(text: str) -> list[Token]:
 
 def unquote(text: str) -> str:
     """The value of a string or of a backticked name."""
-    return _ESCAPE.sub(lambda m: _ESCAPED.get(m[1], m[1]) if len(m[1]) == 1 else chr(int(m[1][1:], 16)), text[1:-1])
+    return _ESCAPE.sub(
+        lambda m: _ESCAPED.get(m[1], m[1]) if len(m[1]) == 1 else chr(int(m[1][1:], 16)), text[1:-1]
+    )
 
 
 def quote(value: str, mark: str) -> str:
@@ -45,5 +47,7 @@ def quote(value: str, mark: str) -> str:
 def spell_name(name: str) -> str:
     """A name as a formula holds it: in backticks unless it is a plain name to R."""
     match = _TOKEN.fullmatch(name)
-    plain = match and match.lastgroup == "name" and not re.match(r"_|\.\d|.*:", name) and name not in _RESERVED
+    plain = (
+        match and match.lastgroup == "name" and not re.match(r"_|\.\d|.*:", name) and name not in _RESERVED
+    )
     return name if plain else quote(name, "`")

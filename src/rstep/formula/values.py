@@ -60,7 +60,11 @@ class Factor:
 
     def without_unused(self) -> "Factor":
         used = np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:] > 0
-        return self if used.all() else self.recoded([v for v, keep in zip(self.levels, used, strict=True) if keep])
+        return (
+            self
+            if used.all()
+            else self.recoded([v for v, keep in zip(self.levels, used, strict=True) if keep])
+        )
 
 
 Value = Floats | Logical | Matrix | Factor
@@ -113,7 +117,9 @@ def from_column(column: Any) -> Value:
         return np.asarray(column.values if isinstance(column, pd.Series) else column, dtype=float)
     column = pd.Series(column, copy=False)
     if isinstance(dtype, pd.CategoricalDtype):
-        return Factor(column.array.codes.astype(np.intp), tuple(dtype.categories.tolist()), bool(dtype.ordered))
+        return Factor(
+            column.array.codes.astype(np.intp), tuple(dtype.categories.tolist()), bool(dtype.ordered)
+        )
     if dtype.kind in "fiub":
         values = column.to_numpy(dtype=float, na_value=np.nan)
         return Logical(values) if dtype.kind == "b" else values

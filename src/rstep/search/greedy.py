@@ -47,7 +47,9 @@ class Greedy:
         if 1 <= size <= self.max_size:
             self.found[size].setdefault(chosen, loss)
 
-    def _move(self, chosen: Chosen, candidates: list[int], exactly: int | None = None) -> tuple[Chosen, float] | None:
+    def _move(
+        self, chosen: Chosen, candidates: list[int], exactly: int | None = None
+    ) -> tuple[Chosen, float] | None:
         """The best move for each column moved, or to `exactly` one size. The `nbest` best are recorded."""
         if not candidates:
             return None
@@ -67,7 +69,11 @@ class Greedy:
         return best
 
     def _outside(self, chosen: Chosen) -> list[int]:
-        return [i for i, needs in enumerate(self.margins) if i not in chosen and (not needs or chosen.issuperset(needs))]
+        return [
+            i
+            for i, needs in enumerate(self.margins)
+            if i not in chosen and (not needs or chosen.issuperset(needs))
+        ]
 
     def _inside(self, chosen: Chosen) -> list[int]:
         return sorted(chosen.difference(*(self.margins[i] for i in chosen)))

@@ -61,7 +61,13 @@ class Judge:
 
     @classmethod
     def of(
-        cls, criterion: Criterion, kind: Kind, response: Response, intercept: bool, k: float = 2, scale: float = 0
+        cls,
+        criterion: Criterion,
+        kind: Kind,
+        response: Response,
+        intercept: bool,
+        k: float = 2,
+        scale: float = 0,
     ) -> "Judge":
         n = response.n
         if criterion.function is criteria.BIC.function and math.isclose(k, math.log(n)):
@@ -69,13 +75,17 @@ class Judge:
         if k != 2 and (criterion in criteria.FIXED_PENALTY or criterion.needs == "loss"):
             raise OptionError(f"k does not apply to {criterion.label}, which has its own penalty.")
         if scale and (criterion in (criteria.AICF, criteria.ADJR2) or criterion.needs == "loss"):
-            raise OptionError(f"scale does not apply to {criterion.label}. RAIC takes criteria.raic(scale=...).")
+            raise OptionError(
+                f"scale does not apply to {criterion.label}. RAIC takes criteria.raic(scale=...)."
+            )
         if isinstance(kind, Family):
             nuisance = kind.has_dispersion or (isinstance(kind, NegativeBinomial) and kind.estimated)
         else:
             nuisance = not scale
         tss = total_squares(response, intercept) if kind is None else math.nan
-        return cls(criterion, kind, scale, Stats(n, 0, 0, 0, k, int(nuisance), intercept, tss, scale or math.nan))
+        return cls(
+            criterion, kind, scale, Stats(n, 0, 0, 0, k, int(nuisance), intercept, tss, scale or math.nan)
+        )
 
     def with_variance(self, largest: Callable[[], Fitted]) -> "Judge":
         """The judge, knowing the variance of the largest model in scope if its criterion needs that."""
@@ -98,4 +108,6 @@ class Judge:
         return self.criterion.values(replace(self.shared, p=rank, rss=loss, misfit=misfit))
 
     def value(self, fitted: Fitted) -> float:
-        return float(self.values(np.array([fitted.rank]), np.array([fitted.loss]), np.array([fitted.misfit]))[0])
+        return float(
+            self.values(np.array([fitted.rank]), np.array([fitted.loss]), np.array([fitted.misfit]))[0]
+        )

@@ -34,6 +34,8 @@ class Place(NamedTuple):
     formula: Formula
     fitted: Fitted
     value: float
+    change: str = ""
+    """The move that led here."""
 
 
 @dataclass(frozen=True)
@@ -151,7 +153,14 @@ class Survey:
         return self._table(place, base, terms, entering, self.pool.engine.adds(entering), adding=True)
 
     def _table(
-        self, place: Place, base: Fitted, terms: list[Term], groups: list[Group], scores: Scores, *, adding: bool
+        self,
+        place: Place,
+        base: Fitted,
+        terms: list[Term],
+        groups: list[Group],
+        scores: Scores,
+        *,
+        adding: bool,
     ) -> Moves:
         for i, trouble in (scores.trouble or {}).items():
             if trouble != base.trouble:
@@ -190,7 +199,9 @@ class Survey:
                     statistic = np.array([0, *self._rao(groups, adding=adding)]) / dispersion
                 statistic[0] = math.nan
                 p = chi_square_test(statistic, df)
-        return Moves([(), *terms], change, gain, loss, judge.values(rank, loss, misfit), statistic, p, dispersion)
+        return Moves(
+            [(), *terms], change, gain, loss, judge.values(rank, loss, misfit), statistic, p, dispersion
+        )
 
     def _rao(self, groups: list[Group], *, adding: bool) -> list[float]:
         assert self._at is not None
@@ -198,5 +209,7 @@ class Survey:
         own = solve(x[:, columns], response, self.kind)
         if adding:
             return [score_statistic(own, x[:, [*columns, *group]], response) for group in groups]
-        smaller = (solve(x[:, [j for j in columns if j not in group]], response, own.kind) for group in groups)
+        smaller = (
+            solve(x[:, [j for j in columns if j not in group]], response, own.kind) for group in groups
+        )
         return [score_statistic(small, x[:, columns], response) for small in smaller]

@@ -22,7 +22,7 @@ _RISE = 1e-7
 
 @dataclass
 class Stepwise:
-    """Iterate over it once. `path` then has the models taken, and `changes` the move that led to each."""
+    """Iterate over it once. `path` then has the models taken."""
 
     survey: Survey
     scope: Scope
@@ -31,7 +31,6 @@ class Stepwise:
     steps: int = 1000
     nvmax: int | None = None
     path: list[Place] = field(default_factory=list)
-    changes: list[str] = field(default_factory=lambda: [""])
 
     def __iter__(self) -> Iterator[Place | Moves]:
         survey, formula = self.survey, self.survey.sample.model.formula
@@ -50,13 +49,12 @@ class Stepwise:
                 yield table
             if not term:
                 break
-            before, leaving = place, term in place.formula.terms
-            place = survey.visit(self._moved(before.formula, term))
+            before, change = place, f"{'-' if term in place.formula.terms else '+'} {':'.join(term)}"
+            place = survey.visit(self._moved(before.formula, term))._replace(change=change)
             yield place
             if self._is_worse(place, before):
                 break
             self.path.append(place)
-            self.changes.append(f"{'-' if leaving else '+'} {':'.join(term)}")
         self._conclude(self.path[-1])
 
     def _moved(self, formula: Formula, term: Term) -> Formula:
@@ -95,7 +93,9 @@ class Stepwise:
         if judge.criterion is criteria.AICF:
             pool = self.survey.pool
             if self.nvmax is None or self.nvmax >= sum(map(len, pool.groups(self.scope.upper.terms))):
-                warn("AICF rises with every column, so it picks the largest model by construction. Set nvmax.")
+                warn(
+                    "AICF rises with every column, so it picks the largest model by construction. Set nvmax."
+                )
 
     def _too_large(self, place: Place) -> str:
         undefined = f"too many for {self.survey.judge.criterion.label} on {self.survey.judge.n:g} rows"
@@ -107,7 +107,9 @@ class Stepwise:
         if self._is_perfect(place):
             saturated = place.fitted.rank >= self.survey.judge.n
             reason = "is saturated, with a coefficient for each row" if saturated else "is a perfect fit"
-            warn(f"The search stopped because {place.formula.text} {reason}, so no criterion can rank its neighbours.")
+            warn(
+                f"The search stopped because {place.formula.text} {reason}, so no criterion can rank its neighbours."
+            )
         elif self._must_shrink(place):
             raise OptionError(f"{self._too_large(place)} Make the lower scope smaller, or allow more steps.")
 
@@ -144,10 +146,14 @@ class Stepwise:
         cost = self.survey.judge.criterion.costs(table.value)
         order = np.lexsort((np.where(cost == np.inf, table.gain / np.maximum(abs(table.change), 1), 0), cost))
         loss, change, cost = table.loss[order], table.change[order], cost[order]
-        tied = (abs(loss[1:] - loss[:-1]) <= _TIE * np.maximum(loss[1:], table.loss[0])) & (change[1:] == change[:-1])
+        tied = (abs(loss[1:] - loss[:-1]) <= _TIE * np.maximum(loss[1:], table.loss[0])) & (
+            change[1:] == change[:-1]
+        )
         if not tied.any():
             return order
-        tied &= np.isclose(cost[1:], cost[:-1], rtol=1e-6, atol=1e-6 * (self.survey.judge.criterion.needs != "loss"))
+        tied &= np.isclose(
+            cost[1:], cost[:-1], rtol=1e-6, atol=1e-6 * (self.survey.judge.criterion.needs != "loss")
+        )
         return order[np.lexsort((order, np.concatenate([[0], np.cumsum(~tied)])))]
 
     def _by_rule(self, table: Moves, order: Ints, rule: PValueRule, place: Place) -> Ints:

@@ -59,11 +59,25 @@ class SubsetSearch:
         return Outcome(rows, smallest, variance)
 
     def _search(
-        self, engine: Engine, x: Floats, response: Response, kind: Kind, room: int, plain: bool, watch: Watch, n_jobs: int
+        self,
+        engine: Engine,
+        x: Floats,
+        response: Response,
+        kind: Kind,
+        room: int,
+        plain: bool,
+        watch: Watch,
+        n_jobs: int,
     ) -> list[Subset]:
         if self.method != "exhaustive":
             greedy = Greedy(
-                engine, self.forced, self.groups, self.margins, max_size=room, nbest=self.nbest, by_misfit=estimates_theta(kind)
+                engine,
+                self.forced,
+                self.groups,
+                self.margins,
+                max_size=room,
+                nbest=self.nbest,
+                by_misfit=estimates_theta(kind),
             )
             return greedy.run(self.method, watch)
         if plain and isinstance(engine, LinearEngine):
@@ -75,5 +89,13 @@ class SubsetSearch:
         from rstep.search.bounded import best_groups
 
         return best_groups(
-            x, response, kind, forced=self.forced, groups=self.groups, margins=self.margins, max_size=room, nbest=self.nbest, watch=watch
+            x,
+            response,
+            kind,
+            forced=self.forced,
+            groups=self.groups,
+            margins=self.margins,
+            max_size=room,
+            nbest=self.nbest,
+            watch=watch,
         )

@@ -1,0 +1,110 @@
+"""The results of GLMs and robust fits, apart from the linear ones since statsmodels is slow to import."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from statsmodels.genmod import generalized_linear_model as glm
+from statsmodels.robust import norms, robust_linear_model
+
+from rstep.fit.families import Binomial, Family, NegativeBinomial
+from rstep.fit.model import Sample
+from rstep.fit.solve import Huber, Solution
+from rstep.models.families import to_statsmodels
+from rstep.models.origin import Columns, Results
+from rstep.models.results import Predicting, PredictingLinear, describe_terms, robust_result
+
+
+class GLM(glm.GLM):
+    __doc__ = glm.GLM.__doc__
+
+    def initialize(self) -> None:
+        # The columns have full rank by R's rule, which unlike statsmodels' does not depend on their units.
+        rows, rank = self.exog.shape
+        self.wnobs = rows if self.freq_weights is None else self.freq_weights.sum()
+        self.df_model, self.df_resid = rank - 1, self.wnobs - rank
+
+
+class GLMResults(Predicting, glm.GLMResults):
+    __doc__ = glm.GLMResults.__doc__
+
+    def predict(self, exog: Any = None, transform: bool = True, *, offset: Any = None, **options: Any) -> Any:
+        """Predict the mean, or with ``which="linear"`` the linear predictor, from a frame of new data."""
+        x, shift, index = self._rows(exog, transform, offset)
+        found = self.model.predict(self.params, x, offset=shift, **options)
+        return found if index is None else pd.Series(found, index)
+
+    def get_prediction(
+        self,
+        exog: Any = None,
+        exposure: Any = None,
+        offset: Any = None,
+        transform: bool = True,
+        **options: Any,
+    ) -> Any:
+        """Predictions with their standard errors and intervals."""
+        x, shift, index = self._rows(exog, transform, offset)
+        return glm.GLMResults.get_prediction(
+            self, x, exposure, shift, False, **{"row_labels": index} | options
+        )
+
+
+class RLMResults(PredictingLinear, robust_linear_model.RLMResults):
+    __doc__ = robust_linear_model.RLMResults.__doc__
+
+    @property
+    def resid(self) -> Any:
+        return self.model.endog - self.model.predict(self.params)
+
+
+def generalized(
+    sample: Sample, endog: Any, exog: pd.DataFrame, columns: Columns, solution: Solution
+) -> Results:
+    family, response, fitted = solution.kind, sample.response, solution.fitted
+    assert isinstance(family, Family)
+    weights, trials = response.weights, response.trials
+    if (
+        isinstance(family, Binomial)
+        and trials is None
+        and weights is not None
+        and np.any(endog * (1 - endog))
+    ):
+        trials = weights
+    if trials is not None:  # statsmodels has R's likelihood only when it is told the number of trials.
+        endog = pd.DataFrame({endog.name: endog * trials, "failures": (1 - endog) * trials})
+        weights = None if np.array_equal(response.prior, trials) else response.prior / trials
+    model = GLM(
+        endog, exog, to_statsmodels(family), offset=response.offset, var_weights=weights, hasconst=False
+    )
+    describe_terms(model, sample, columns)
+    estimated = not family.fixed_dispersion
+    model.mu, model.scale, model.scaletype = (
+        family.link.mean(solution.eta),
+        fitted.dispersion,
+        "x2" if estimated else None,
+    )
+    model.weights = response.prior if solution.weights is None else solution.weights
+    found = GLMResults(
+        model,
+        solution.coefficients,
+        solution.unscaled,
+        fitted.dispersion if estimated else 1.0,
+        use_t=estimated,
+    )
+    found.method, found.mle_settings = "IRLS", {"wls_method": "qr", "optimizer": "IRLS"}
+    found.fit_history, found.converged = {"iteration": abs(solution.iterations)}, solution.iterations > 0
+    if isinstance(family, NegativeBinomial):
+        found.theta = family.theta
+    return glm.GLMResultsWrapper(found)
+
+
+def robust(
+    sample: Sample, endog: pd.Series, exog: pd.DataFrame, columns: Columns, solution: Solution
+) -> Results:
+    assert isinstance(solution.kind, Huber) and solution.weights is not None
+    model = robust_linear_model.RLM(endog, exog, norms.HuberT(solution.kind.c), hasconst=False)
+    describe_terms(model, sample, columns)
+    rank = len(solution.kept)
+    model.normalized_cov_params = solution.unscaled * solution.weights[0]
+    model.df_model, model.df_resid = float(rank - 1), float(len(endog) - rank)
+    return robust_result(model, solution.coefficients, solution.kind, RLMResults)

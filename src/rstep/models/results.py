@@ -1,0 +1,220 @@
+"""Real statsmodels results, filled in from our own solution and able to predict from R's formulas."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from statsmodels.base.data import PandasData
+from statsmodels.regression import linear_model
+
+from rstep.arrays import Floats
+from rstep.errors import DataError, OptionError
+from rstep.fit.model import Sample
+from rstep.fit.solve import Huber, Solution
+from rstep.formula.encoder import Encoder
+from rstep.formula.frames import Frame, matrix_frame
+from rstep.formula.terms import Term
+from rstep.models.origin import Columns, Results
+
+
+@dataclass(frozen=True)
+class Predictor:
+    encoder: Encoder
+    has_offset: bool
+    """Whether the fit had an ``offset=`` argument, besides any in its formula."""
+    offset_name: str | None
+    matrix_names: tuple[str, ...] | None
+
+    def __call__(self, data: Any, offset: Any) -> tuple[Floats, Floats, pd.Index]:
+        if self.matrix_names is not None and not isinstance(data, pd.DataFrame | pd.Series | dict):
+            data = matrix_frame(data, self.matrix_names)
+        frame: Frame = self.encoder.frame(data)
+        x, shift = self.encoder.encode(frame)
+        offset = self.offset_name if offset is None else offset
+        if offset is not None:
+            shift = shift + (
+                float(offset) if isinstance(offset, int | float) else frame.vector(offset, "offset")
+            )
+        elif self.has_offset:
+            raise OptionError("The fit's offset was an array, so predict needs offset= for the new rows.")
+        return x, shift, frame.index
+
+
+class Predicting:
+    """Makes `predict` and `get_prediction` take raw data, and carry the offset."""
+
+    model: Any
+    _predictor: Predictor
+    _offset: Floats | None
+
+    def _rows(self, exog: Any, transform: bool, offset: Any) -> tuple[Floats | None, Any, pd.Index | None]:
+        if exog is None:
+            return None, self._offset if offset is None else np.asarray(offset), None
+        is_array = isinstance(exog, np.ndarray | list) and not getattr(
+            getattr(exog, "dtype", None), "names", None
+        )
+        if transform and (not is_array or self._predictor.matrix_names is not None):
+            return self._predictor(exog, offset)
+        x, count = np.atleast_2d(np.asarray(exog, dtype=float)), len(self.model.exog_names)
+        if transform or x.shape[1] != count:
+            raise DataError(
+                f"predict needs a DataFrame, or with transform=False the {count} columns of the design."
+            )
+        return x, offset, getattr(exog, "index", None) if isinstance(exog, pd.DataFrame) else None
+
+
+class PredictingLinear(Predicting):
+    """The model has the response less its offset."""
+
+    params: Floats
+
+    def predict(self, exog: Any = None, transform: bool = True, *, offset: Any = None) -> Any:
+        """Predict from a frame of new data."""
+        x, shift, index = self._rows(exog, transform, offset)
+        mean = self.model.predict(self.params, x) + (0 if shift is None else shift)
+        return mean if index is None else pd.Series(mean, index)
+
+    @cached_property
+    def fittedvalues(self) -> Floats:
+        return self.predict()
+
+
+class _Intervals(PredictingLinear):
+    def get_prediction(
+        self,
+        exog: Any = None,
+        transform: bool = True,
+        weights: Any = None,
+        row_labels: Any = None,
+        *,
+        offset: Any = None,
+    ) -> Any:
+        """Predictions with their standard errors and intervals."""
+        x, shift, index = self._rows(exog, transform, offset)
+        labels = index if row_labels is None else row_labels
+        found = linear_model.RegressionResults.get_prediction(self, x, False, row_labels=labels)
+        if weights is not None:
+            found.var_resid = self.scale / np.asarray(weights)  # type: ignore[attr-defined]
+        found.predicted = found.predicted + (0 if shift is None else shift)
+        return found
+
+
+class OLSResults(_Intervals, linear_model.OLSResults):
+    __doc__ = linear_model.OLSResults.__doc__
+
+
+class RegressionResults(_Intervals, linear_model.RegressionResults):
+    __doc__ = linear_model.RegressionResults.__doc__
+
+
+class _LazyInverse:
+    """The pseudo-inverse is as large as the design, and only diagnostics and robust errors need it."""
+
+    wexog: Floats
+    _root: Floats
+    _pseudo_inverse: Floats | None = None
+
+    @property
+    def pinv_wexog(self) -> Floats:
+        if self._pseudo_inverse is None:
+            self._pseudo_inverse = self._root @ (self.wexog @ self._root).T
+        return self._pseudo_inverse
+
+    @pinv_wexog.setter
+    def pinv_wexog(self, value: Floats | None) -> None:
+        self._pseudo_inverse = value
+
+
+class OLS(_LazyInverse, linear_model.OLS):
+    __doc__ = linear_model.OLS.__doc__
+
+
+class WLS(_LazyInverse, linear_model.WLS):
+    __doc__ = linear_model.WLS.__doc__
+
+
+class _TermData(PandasData):
+    """Describes the terms to ``anova_lm`` and ``wald_test_terms`` when they ask."""
+
+    owners: Sequence[Term]
+
+    @property
+    def design_info(self) -> Any:
+        import patsy
+
+        info, start = patsy.DesignInfo(list(self.xnames)), 0
+        info.term_slices = OrderedDict()
+        for term, columns in groupby(self.owners):
+            key = patsy.Term([patsy.LookupFactor(label) for label in term])
+            info.term_slices[key] = slice(start, start := start + len(list(columns)))
+        info.term_name_slices = OrderedDict((term.name(), part) for term, part in info.term_slices.items())
+        return info
+
+    model_spec = design_info
+
+
+def robust_result(model: Any, coefficients: Floats, kind: Huber, results: type | None = None) -> Results:
+    """The result of an RLM whose solution at a fixed scale is known."""
+    from statsmodels.robust.robust_linear_model import RLMResults, RLMResultsWrapper
+
+    model.cov, model.scale = "H1", kind.scale
+    model.weights = model.M.weights((model.endog - model.exog @ coefficients) / kind.scale)
+    found = (results or RLMResults)(model, coefficients, model.normalized_cov_params, kind.scale)
+    found.fit_history = {"iteration": 1}
+    found.fit_options = {"cov": "H1", "scale_est": "fixed", "norm": "HuberT", "conv": "dev"}
+    return RLMResultsWrapper(found)
+
+
+def describe_terms(model: Any, sample: Sample, columns: Columns) -> None:
+    """Tell a model, made without looking for a constant, what its columns are."""
+    model.data.__class__, model.data.owners = _TermData, columns.owners
+    model.formula = model.data.formula = sample.model.formula.text
+    if () in columns.owners:
+        model.k_constant = model.data.k_constant = 1
+        model.data.const_idx = columns.owners.index(())
+    model._init_keys.remove("hasconst")
+
+
+def _linear(
+    sample: Sample, endog: pd.Series, exog: pd.DataFrame, columns: Columns, solution: Solution
+) -> Results:
+    weights = sample.response.weights
+    model = OLS(endog, exog, hasconst=False) if weights is None else WLS(endog, exog, weights, hasconst=False)
+    describe_terms(model, sample, columns)
+    model.rank, model._root, model.normalized_cov_params = (
+        len(solution.kept),
+        solution.root,
+        solution.unscaled,
+    )
+    found = (OLSResults if weights is None else RegressionResults)(
+        model, solution.coefficients, solution.unscaled
+    )
+    found.effects = solution.effects
+    return linear_model.RegressionResultsWrapper(found)
+
+
+def build_result(sample: Sample, columns: Columns, solution: Solution, predictor: Predictor) -> Results:
+    """`columns` are those that are not aliased."""
+    response, index, design = sample.response, sample.model.source.frame.index, sample.design
+    index = index if len(design) == len(index) else index[design.positions]
+    exog = pd.DataFrame(columns.x, index, columns.names, copy=False)
+    y = (
+        response.y - response.shift
+        if solution.kind is None or isinstance(solution.kind, Huber)
+        else response.y.copy()
+    )
+    endog = pd.Series(y, index, name=sample.model.formula.response_label, copy=False)
+    if solution.kind is None:
+        result = _linear(sample, endog, exog, columns, solution)
+    else:
+        from rstep.models import other_results
+
+        build = other_results.robust if isinstance(solution.kind, Huber) else other_results.generalized
+        result = build(sample, endog, exog, columns, solution)
+    result._results._predictor, result._results._offset = predictor, response.offset
+    return result
