@@ -33,7 +33,9 @@ def _exact_length(residuals: Floats, step: Floats, c: float) -> Floats:
     fall = np.einsum("bn,bn->b", np.clip(residuals, -c, c), step)
     left = fall[:, None] - (curvature * np.diff(corners, axis=1)).cumsum(axis=1)
     last = (left <= 0).argmax(axis=1)
-    return np.nan_to_num(corners[rows, last + 1] + left[rows, last] / curvature[rows, last], posinf=0, neginf=0)
+    return np.nan_to_num(
+        corners[rows, last + 1] + left[rows, last] / curvature[rows, last], posinf=0, neginf=0
+    )
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,9 @@ class HuberLoss:
             now = residuals[live]
             clipped = np.clip(now, -c, c)
             # A trace of curvature outside keeps the system regular when too few rows are inside.
-            step = newton_step(bases, np.where(now == clipped, 1.0, 1e-6 * c / np.maximum(abs(now), c)), clipped)
+            step = newton_step(
+                bases, np.where(now == clipped, 1.0, 1e-6 * c / np.maximum(abs(now), c)), clipped
+            )
             promised = np.einsum("bn,bn->b", clipped, step)
             done = promised <= 1e-13 * (loss[live] + 1)
             after = self._loss(now - step)
@@ -103,11 +107,12 @@ def proposal_2(x: Floats, response: Response, c: float) -> float:
     inside = 2 * ndtr(c) - 1
     expected = inside + c * c * (1 - inside) - 2 * c * math.exp(-c * c / 2) / math.sqrt(2 * math.pi)
     total = (len(y) - solver.rank) * expected
-    first = scale = math.sqrt(solver.rss / total) if total > 0 else 0.0
+    scale = math.sqrt(solver.rss / total) if total > 0 else 0.0
+    nil = max(1e-12 * scale, math.sqrt(solver.noise / len(y)))
     for _ in range(20_000):
-        if scale <= 1e-10 * first or scale**2 * len(y) <= solver.noise:
+        if scale <= nil:
             break
-        if solved := _solve_for_pattern(basis, residuals, scale, c, total):
+        if (solved := _solve_for_pattern(basis, residuals, scale, c, total)) > nil:
             return solved
         for _ in range(4):  # Huber's own iteration, which always descends.
             clipped = np.clip(residuals, -c * scale, c * scale)
@@ -134,5 +139,7 @@ def _solve_for_pattern(basis: Floats, residuals: Floats, scale: float, c: float,
         return 0.0
     solved = math.sqrt(a[inside] @ a[inside] / room)
     final = a - solved * b
-    agrees = np.where(inside, abs(final) <= c * solved * (1 + 1e-9), final * signs >= c * c * solved * (1 - 1e-9))
+    agrees = np.where(
+        inside, abs(final) <= c * solved * (1 + 1e-9), final * signs >= c * c * solved * (1 - 1e-9)
+    )
     return solved if agrees.all() and solved > 1e-8 * scale else 0.0
