@@ -145,3 +145,61 @@ def test_random_shapes_match_enumeration(seed):
     problem = random_problem(rng, n, 5, 3, aliased=rng.random() < 0.5, intercept=rng.random() < 0.7)
     response = random_response(rng, problem.x, name, extras=rng.random() < 0.5)
     check(problem, response, KINDS[name], rng.choice([2, 4, 99]), rng.choice([1, 3]))
+
+
+def noise_columns(seed, n, count, correlation=0.5):
+    rng = np.random.default_rng(seed)
+    lags = abs(np.arange(count) - np.arange(count)[:, None])
+    return rng, rng.normal(size=(n, count)) @ np.linalg.cholesky(correlation**lags).T
+
+
+@pytest.mark.parametrize("name", ["linear", "huber", "logit", "gamma-log"])
+@pytest.mark.parametrize("correlation", [0, 0.999])
+def test_single_columns_match_enumeration(name, correlation):
+    rng, x = noise_columns(1, 90, 8, correlation)
+    problem = assemble(list(x.T))
+    check(problem, random_response(rng, x, name), KINDS[name], nbest=3)
+
+
+@pytest.mark.parametrize("name", ["linear", "logit"])
+def test_bad_scaling_and_near_dependence(name):
+    rng, x = noise_columns(2, 100, 8)
+    response = random_response(rng, x, name)
+    x[:, 5] = x[:, 0] + 1e-5 * x[:, 5]
+    x[:, 6] += 1e4
+    check(assemble(list((x * 10.0 ** np.arange(-8, 8, 2)).T)), response, KINDS[name], nbest=2)
+
+
+def test_binomial_trials():
+    rng, x = noise_columns(3, 40, 7)
+    trials = 1.0 * rng.integers(1, 9, size=40)
+    wins = rng.binomial(trials.astype(int), 1 / (1 + np.exp(-x[:, 2])))
+    check(assemble(list(x.T)), Response(wins / trials, trials, trials=trials), KINDS["logit"])
+
+
+def test_few_groups():
+    rng = np.random.default_rng(4)
+    problem = random_problem(rng, 30, 3, 2, aliased=True)
+    check(problem, random_response(rng, problem.x, "huber"), KINDS["huber"], nbest=99)
+
+
+def test_nothing_to_choose():
+    y = Response(np.arange(5.0))
+    assert search(Problem(np.ones((5, 1)), [0], [], []), y, None) == []
+    assert search(assemble([np.ones(5), np.zeros(5)]), y, None) == []
+    assert search(assemble([np.arange(5.0)]), y, None, max_size=0) == []
+
+
+def test_more_columns_than_rows():
+    rng, x = noise_columns(5, 6, 9)
+    found = check(assemble(list(x.T)), Response(rng.normal(size=6)), None, nbest=2)
+    assert found[-2:] == [((0, 1, 2, 3, 4), 0.0), ((0, 1, 2, 3, 5), 0.0)]
+
+
+@pytest.mark.parametrize("name", ["logit", "probit", "poisson"])
+def test_partial_separation(name):
+    rng, x = noise_columns(6, 80, 7)
+    response = random_response(rng, x, name)
+    x[:, 1], x[:, 4] = np.arange(80) < 5, (np.arange(80) < 5) * rng.random(80)
+    response.y[:5] = 0
+    check(assemble(list(x.T)), response, KINDS[name], nbest=2)

@@ -37,6 +37,9 @@ def best_groups(
     `margins`, and no group could leave without lowering the rank or orphaning another. Of tied models the
     lexicographically earlier comes first. If `watch` runs out, these are the best models found so far.
 
+    Where the deviance is not convex, as under the cauchit link, a fit may stop at a local minimum. The search
+    is then only as exact as its fits.
+
     >>> x = np.array([[1, 0, 1], [1, 1, 0], [1, 2, 0], [1, 3, 1], [1, 4, 3.0]])
     >>> y = Response(np.array([0, 2, 4, 6, 9.0]))
     >>> shape = dict(forced=[0], groups=[(1,), (2,)], margins=[(), ()])

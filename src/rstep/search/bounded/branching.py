@@ -50,12 +50,16 @@ class Branching:
 
     def _order(self, bounds: Bounds) -> Ints:
         nodes, design = self.nodes, self.design
-        costs = np.where(self.drops.costs > bounds.resolution, self.drops.costs, 0.0)
+        # Costs that differ only by rounding are made equal, so that the models that win ties are met first.
+        fractions, powers = np.frexp(self.drops.costs)
+        costs = np.where(self.drops.costs > bounds.resolution, np.ldexp(fractions.round(6), powers), 0.0)
         if not design.regular:
             costs = np.where(design.entangled & (costs == 0), bounds.merits, costs)
             # Only settling the groups of uncertain rank can show that a size has no model at all.
-            unfilled = (nodes.sizes & ~self.table.filled).any(axis=1) & self.table.filled.any()
-            costs[unfilled[:, None] & design.entangled & (design.widths > 1)] = 1e300
+            unfilled = (
+                np.any(nodes.sizes & ~self.table.filled, axis=1, keepdims=True) & self.table.filled.any()
+            )
+            costs[unfilled & design.entangled & (design.widths > 1)] = 1e300
         costs = np.where(nodes.free, costs, -1.0)
         for margin in np.flatnonzero(design.needed(nodes.free).any(axis=0) & nodes.free.any(axis=0)):
             costs[:, margin] = np.maximum(costs[:, margin], costs[:, design.needs[:, margin]].max(axis=1))
@@ -94,7 +98,7 @@ class Branching:
                 bounds, self._summed(self.drops.tolls, rows, nodes.free[rows] & ~(inside | free))
             )
         sizes = self.table.open_sizes(inside, inside | free, bounds, sizes)
-        alive = sizes.any(axis=1)
+        alive = sizes.sum(axis=1) > 0
         work = alive * _GROWTH ** (free.sum(axis=1) - nodes.free.sum(axis=1)[rows])
         share = nodes.share[rows] * np.nan_to_num(work / np.bincount(rows, work)[rows])
         return Nodes(inside, free, size, sizes, bound, self.drops.starts[rows], share).take(alive)

@@ -16,7 +16,7 @@ from rstep.search.bounded.bounds import Drops
 from rstep.search.bounded.design import Design, Layout
 from rstep.search.bounded.duals import dual_of
 from rstep.search.bounded.fitter import Fits, Fitter
-from rstep.search.bounded.stacks import combine, dots, independent, invert_lower, squares
+from rstep.search.bounded.stacks import combine, dots, independent, squares, whiten
 
 _BATCH_CELLS = 1 << 19
 # Under separation a coefficient's variance is this many times too large, and its estimated cost is nil. Such
@@ -48,24 +48,22 @@ class _Quadratic(NamedTuple):
 
 class CurvedBounds:
     def __init__(self, x: Floats, loss: Loss, layout: Layout) -> None:
-        first = loss.first_weights()
+        self._first_weights = first = loss.first_weights()
         root = np.sqrt(first)[:, None]
         axes, triangle = np.linalg.qr(x * root)
         self.design = design = Design(triangle.T.copy(), layout, loss.tolerance)
         self.axes = (axes / root).T.copy()
         """What each of the design's coordinates is on the rows."""
         self.loss, self.dual, self.fitter = loss, dual_of(loss), Fitter(loss)
-        self._reader = self.axes.T * first[:, None]
         self.first_start = np.full(len(self.axes), np.nan)
         self.resolution = self.fitter.resolution
         pull = self.axes @ (first * (self.fitter.cold - loss.response.shift))
-        self.merits = np.bincount(design.owners, (design.columns @ pull) ** 2)[:-1]
+        self.merits = design.merits(pull)
         self._bonus = _SEPARATION_COST * np.append(1 + self.merits / (self.merits.max() + 1), 0)
 
     def batch(self, width: int) -> int:
-        return int(
-            np.clip(_BATCH_CELLS // ((width + len(self.design.forced) + 4) * self.axes.shape[1]), 1, 256)
-        )
+        cells = (width + len(self.design.forced) + 4) * self.axes.shape[1]
+        return int(np.clip(_BATCH_CELLS // cells, 1, 256))
 
     def _bases(self, directions: Floats) -> Floats:
         """The forced directions and then each model's own, on the rows."""
@@ -77,20 +75,22 @@ class CurvedBounds:
         return self.fitter.fit(bases, starts @ self.axes + self.loss.response.shift)
 
     def _starts(self, fits: Fits) -> Floats:
-        return (fits.eta - self.loss.response.shift) @ self._reader
+        """Fits in the design's coordinates, so that a waiting node holds nothing as long as the data."""
+        return ((fits.eta - self.loss.response.shift) * self._first_weights) @ self.axes.T
 
     def losses(self, models: Bools, starts: Floats) -> Floats:
         return self._fit(self._bases(self.design.directions(self.design.places(models))[0]), starts).loss
 
     def _approximate(self, bases: Floats, starts: Floats) -> _Quadratic:
         fits = self._fit(bases, starts)
-        scores, weights = self.dual.centre(fits.eta) if self.dual else (fits.scores, fits.weights)
+        scores, weights = self.dual.centre(fits) if self.dual else (fits.scores, fits.weights)
         failed = ~np.isfinite(fits.loss + weights.sum(axis=1) + scores.sum(axis=1))
         scores[failed], weights[failed] = 0, 0
         hessian = (bases * weights[:, None]) @ bases.swapaxes(1, 2)
         diagonal = np.einsum("bii->bi", hessian)
+        # Padding, and directions that only separated rows support, have no curvature of their own.
         diagonal += 1e-13 * diagonal.sum(axis=1, keepdims=True) + 1e-30
-        whitener = invert_lower(np.linalg.cholesky(hessian))
+        whitener = whiten(hessian)
         step = dots(whitener, dots(bases, scores))
         scores = scores - weights * combine(combine(step, whitener), bases)
         if self.dual:
@@ -104,13 +104,12 @@ class CurvedBounds:
     def drops(self, models: Bools, free: Bools, starts: Floats) -> Drops:
         design = self.design
         factor = design.factor(design.places(models))
-        directions = (
-            factor.inverse @ design.columns[factor.places] if factor.directions is None else factor.directions
-        )
+        directions = factor.directions
+        if directions is None:
+            directions = factor.inverse @ design.columns[factor.places]
         near = self._approximate(self._bases(directions), starts)
-        effects = dots(
-            near.whitener, dots(near.bases, near.weights * (near.fits.eta - self.loss.response.shift))
-        )
+        fitted = near.fits.eta - self.loss.response.shift
+        effects = dots(near.whitener, dots(near.bases, near.weights * fitted))
         constraints = factor.constraints @ near.whitener[:, :, len(design.forced) :].swapaxes(1, 2)
         rows, groups = np.nonzero(free)
         lost = design.lost(factor.places, constraints, effects, rows, groups)
@@ -156,9 +155,8 @@ class CurvedBounds:
             return bounds, starts
         directions = design.directions(design.places(models[some]), fine=True)[0]
         near = self._approximate(self._bases(directions), starts[some])
-        for i, basis, weights, scores in zip(
-            some, near.whitener @ near.bases, near.weights, near.scores, strict=True
-        ):
+        bases = near.whitener @ near.bases
+        for i, basis, weights, scores in zip(some, bases, near.weights, near.scores, strict=True):
             left = design.columns[design.firsts[free[i]]] @ self.axes
             left -= left @ (basis * weights).T @ basis
             weighted = left * weights

@@ -13,10 +13,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rstep.arrays import Bools, Floats, Ints
 from rstep.fit.records import Group
-from rstep.search.bounded.stacks import invert_lower, orthonormalise, packed, projections, squares
+from rstep.search.bounded.stacks import invert_lower, orthonormalise, packed, projections, squares, whiten
 
 _LEAST_EIGENVALUE = 1e-6
 # A bound must keep every direction that some smaller model might keep, so it drops only rounding error.
@@ -50,7 +51,7 @@ class Design:
         for group, margins in enumerate(layout.margins):
             self.needs[group, list(margins)] = True
         self.nested = bool(self.needs.any())
-        self._needs = self.needs.astype(np.float32)
+        self._needs = self.needs.astype(np.float32) if self.nested else np.empty(0)
         self._clean(columns, layout, tolerance)
         self.padding = len(self.owners) - 1
         """The place of a last column of zeros, which belongs to no group."""
@@ -65,13 +66,14 @@ class Design:
         self.forced = base[kept]
         left = self.beyond_forced(columns)
         blocks: list[Floats] = []
-        growth: list[Floats] = []
+        growth: list[Floats] = []  # Each column's first norm over what is left of it, for R's rank rule.
         for group, margins in zip(map(list, layout.groups), layout.margins, strict=True):
             block = np.concatenate([*(blocks[i] for i in sorted(margins)), left[group]])
             floors = np.full(len(block), tolerance)
-            floors[len(block) - len(group) :] *= norms[group]
-            own = (each[0, len(block) - len(group) :] for each in orthonormalise(block[None], floors[None]))
-            directions, kept = own
+            own = slice(len(block) - len(group), None)
+            floors[own] *= norms[group]
+            directions, kept = orthonormalise(block[None], floors[None])
+            directions, kept = directions[0, own], kept[0, own]
             blocks.append(directions[kept])
             growth.append(norms[group][kept] / np.einsum("ij,ij->i", directions, left[group])[kept])
         self.twins = self._find_twins(blocks, growth)
@@ -85,17 +87,19 @@ class Design:
 
     def _find_twins(self, blocks: list[Floats], growth: list[Floats]) -> list[tuple[int, int]]:
         """Groups with the same span and the same margins, that are not margins themselves."""
+        # Equal spans take equal shares of any vector, which rules out nearly all pairs cheaply.
         probe = np.sin(np.arange(1, blocks[0].shape[1] + 1) ** 2)
         marks = np.array([squares(block @ probe) for block in blocks])
         possible = ~self.needs.any(axis=0) & np.array([len(block) > 0 for block in blocks])
-        alike = np.triu(abs(marks - marks[:, None]) < 1e-9, 1) & possible & possible[:, None]
+        marks[~possible] = np.nan
         twins: dict[int, int] = {}
-        for i, j in np.argwhere(alike).tolist():
-            one, other = blocks[i], blocks[j]
-            if i not in twins and len(one) == len(other) and (self.needs[i] == self.needs[j]).all():
-                gap = np.sqrt(squares(other - other @ one.T @ one).max())
-                if gap < min(1e-14 * max(*growth[i], *growth[j]), 1e-10):
-                    twins[j] = i
+        for j, later in enumerate(blocks):
+            for i in np.flatnonzero(abs(marks[:j] - marks[j]) < 1e-9).tolist():
+                if len(blocks[i]) == len(later) and (self.needs[i] == self.needs[j]).all():
+                    gap = np.sqrt(squares(later - later @ blocks[i].T @ blocks[i]).max())
+                    if gap < min(1e-14 * max(*growth[i], *growth[j]), 1e-10):
+                        twins[j], marks[j] = i, np.nan
+                        break
         return [(first, second) for second, first in twins.items()]
 
     def _diagnose(self) -> None:
@@ -111,8 +115,8 @@ class Design:
         self.rank = min(len(columns), columns.shape[1] - len(self.forced))
         """No model is larger than this."""
         if not (self.regular or wide):
-            spread = vectors**2 @ (1 / np.maximum(values, 1e-15))
-            doubtful = spread * np.maximum(100 * self.floors[:-1] ** 2, 1e-8) > 1
+            inflation = vectors**2 @ (1 / np.maximum(values, 1e-15))  # Of each coefficient's variance.
+            doubtful = inflation * np.maximum(100 * self.floors[:-1] ** 2, 1e-8) > 1
             self.entangled[self.owners[:-1][doubtful]] = True
         self.least = np.where(self.entangled, ~self.needs.any(axis=0), self.widths)
         """The least that each group adds to the size of a legal model."""
@@ -126,9 +130,13 @@ class Design:
         """The groups that are a margin of some group of each model."""
         return models @ self._needs > 0 if self.nested else np.zeros_like(models)
 
-    def over_margins(self, amounts: Ints | Bools) -> Floats:
+    def over_margins(self, amounts: Ints | Bools) -> NDArray[np.floating]:
         """For each model and group, the total of `amounts` over that group's margins."""
         return amounts.astype(np.float32) @ self._needs.T if self.nested else np.zeros(amounts.shape)
+
+    def merits(self, target: Floats) -> Floats:
+        """How much of `target` each group explains, given only its margins."""
+        return np.bincount(self.owners, (self.columns @ target) ** 2)[:-1].astype(float)
 
     def places(self, models: Bools) -> Ints:
         return packed(models[:, self.owners[:-1]], self.padding)
@@ -136,9 +144,8 @@ class Design:
     def places_by_turn(self, turns: Ints, models: Bools) -> Ints:
         """The columns of each model, with the groups in the order of their `turns`."""
         places = self.places(models)
-        keys = np.take_along_axis(
-            np.pad(turns, ((0, 0), (0, 1)), constant_values=self.count), self.owners[places], 1
-        )
+        turns = np.pad(turns, ((0, 0), (0, 1)), constant_values=self.count)
+        keys = np.take_along_axis(turns, self.owners[places], axis=1)
         return np.take_along_axis(places, keys.argsort(axis=1, kind="stable"), axis=1)
 
     def directions(self, places: Ints, *, fine: bool = False) -> tuple[Floats, Bools]:
@@ -152,7 +159,7 @@ class Design:
 
     def factor(self, places: Ints) -> Factor:
         if self.regular:
-            inverse = invert_lower(np.linalg.cholesky(self.gram(places)))
+            inverse = whiten(self.gram(places))
             return Factor(places, inverse, inverse.swapaxes(1, 2))
         directions, kept = self.directions(places, fine=True)
         lower = self.columns[places] @ directions.swapaxes(1, 2)
@@ -160,9 +167,8 @@ class Design:
         inverse = invert_lower(square) * kept[..., None]
         constraints = inverse.swapaxes(1, 2)
         shares = abs((lower * (~kept / self._fine_floors[places])[..., None]) @ inverse).max(axis=1)
-        return Factor(
-            places, inverse, constraints * (shares**2 <= squares(constraints))[..., None], directions
-        )
+        firm = shares**2 <= squares(constraints)
+        return Factor(places, inverse, constraints * firm[..., None], directions)
 
     def lost(self, places: Ints, constraints: Floats, effects: Floats, models: Ints, groups: Ints) -> Floats:
         """The part of the `effects` of each of `models` that goes with each of `groups` and all that need it."""
@@ -178,10 +184,10 @@ class Design:
         legal = ~(spare & (self.widths == 0)).any(axis=1)
         if not self.regular:
             ranks = self._ranks(models)
+            legal &= (ranks == sizes) | (models & ~(spare & (self.widths == 1))).any(axis=1)
             for i in np.flatnonzero(legal & (ranks < sizes)):
                 lesser = models[i] & (np.arange(self.count) != np.flatnonzero(spare[i])[:, None])
-                legal[i] = (self.widths[models[i]] > 1).any() or (models[i] & ~spare[i]).any()
-                legal[i] = legal[i] and (self._ranks(lesser) < ranks[i]).all()
+                legal[i] = (self._ranks(lesser) < ranks[i]).all()
             sizes = ranks
         return sizes * legal
 

@@ -19,6 +19,7 @@ from rstep.arrays import Floats
 from rstep.fit.huber import HuberLoss
 from rstep.fit.irls import Deviance
 from rstep.fit.records import Loss, Response
+from rstep.search.bounded.fitter import Fits
 
 _SETTLED = 1e-5
 
@@ -26,8 +27,8 @@ _SETTLED = 1e-5
 class Dual(NamedTuple):
     lowest: Floats | float
     highest: Floats | float
-    centre: Callable[[Floats], tuple[Floats, Floats]]
-    """The scores at a linear predictor, and weights that shrink as a score nears the end of its range."""
+    centre: Callable[[Fits], tuple[Floats, Floats]]
+    """The scores of fits, and weights that shrink as a score nears the end of its range."""
     height: Callable[[Floats], Floats]
     """The bound given by scores in range."""
 
@@ -69,11 +70,13 @@ def _canonical_dual(loss: Deviance, form: _Canonical) -> Dual:
     saturated = form.conjugate(y) @ prior - 1e-12 * abs(form.conjugate(y)) @ prior
     at_edge = (y == 0) | (y == form.largest_mean)
 
-    def centre(eta: Floats) -> tuple[Floats, Floats]:
-        mu = family.link.mean(eta)
+    def centre(fits: Fits) -> tuple[Floats, Floats]:
+        mu = family.link.mean(fits.eta)
+        weights, room = form.natural * gain * family.variance(mu), abs(y - mu)
         # A separated row has no room to move. Leaving it out costs the bound only that row's deviance.
-        counted = ~(at_edge & (abs(y - mu) < _SETTLED))
-        return counted * gain * (y - mu), counted * (form.natural * gain) * family.variance(mu)
+        receding = (room < 0.01) & (weights < 0.7 * fits.weights)
+        counted = ~(at_edge & (receding | (room * np.maximum(prior, 1) < _SETTLED)))
+        return counted * gain * (y - mu), counted * weights
 
     def height(scores: Floats) -> Floats:
         level = saturated - form.conjugate(y - scores / gain) @ prior
@@ -87,8 +90,8 @@ def _log_gamma_dual(response: Response) -> Dual:
     y, prior = response.y, response.prior
     target = np.log(y) - response.shift
 
-    def centre(eta: Floats) -> tuple[Floats, Floats]:
-        weights = prior * y * np.exp(-eta)
+    def centre(fits: Fits) -> tuple[Floats, Floats]:
+        weights = prior * y * np.exp(-fits.eta)
         return weights - prior, weights
 
     def height(scores: Floats) -> Floats:
@@ -103,8 +106,10 @@ def _huber_dual(loss: HuberLoss) -> Dual:
     target, limit = loss.response.y - loss.response.shift, loss.c / loss.scale
     rounding = 1e-11 * np.sum(abs(target) * limit)
 
-    def centre(eta: Floats) -> tuple[Floats, Floats]:
-        scores = loss.score(eta) * (1 - 1e-6)
+    def centre(fits: Fits) -> tuple[Floats, Floats]:
+        # Outliers need a little room. It costs the bound in proportion to their size, so gross ones get less.
+        sizes = abs(loss.response.y - fits.eta) / loss.scale
+        scores = fits.scores * (1 - 1e-6 / np.sqrt(1 + sizes))
         return scores, np.minimum(3 * (1 - abs(scores) / limit), 1) / loss.scale**2
 
     def height(scores: Floats) -> Floats:

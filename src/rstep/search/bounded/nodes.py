@@ -32,7 +32,7 @@ class Nodes(NamedTuple):
         return (self.sizes * np.arange(self.sizes.shape[1])).max(axis=1)
 
     def take(self, rows: Bools | Ints | slice) -> Self:
-        return self._make(each[rows] for each in self)
+        return type(self)._make(each[rows] for each in self)
 
     def narrowed(self, design: Design, table: Table) -> Self:
         """Without the sizes and groups that can no longer matter, or the nodes that are left with none."""

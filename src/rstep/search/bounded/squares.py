@@ -19,10 +19,12 @@ class SquareBounds:
         self.y = design.beyond_forced(solver.rotated[:, -1])
         self.total = float(self.y @ self.y)
         self.products = design.columns @ self.y
-        self.merits = np.bincount(design.owners, self.products**2)[:-1]
+        self.merits = design.merits(self.y)
         self.first_start = np.empty(0)
         solver.move_to([*layout.forced, *(column for group in layout.groups for column in group)])
-        self.noise = max(solver.noise, 1e-22 * self.total)
+        # The largest model's rounding error stands for all, within limits: a smaller one may have more or less.
+        self.noise = float(np.clip(solver.noise, 1e-22 * self.total, 1e-18 * solver.norms[-1] ** 2))
+        """An RSS below this is a perfect fit."""
         self.resolution = self.noise + 1e-13 * np.sqrt(self.total * solver.rss)
         self.blur = design.rounding * np.sqrt(self.total)
         """The error in the length of any part of y."""
@@ -40,7 +42,7 @@ class SquareBounds:
         design = self.design
         places, inverse, constraints, directions = design.factor(design.places(models))
         blur = np.full(len(models), self.blur)
-        if directions is None:
+        if directions is None:  # The RSS comes from residuals, since a difference of sums would cancel.
             effects = dots(inverse, self.products[places])
             coefficients = np.zeros((len(models), len(design.columns)))
             np.put_along_axis(coefficients, places, combine(effects, inverse), axis=1)
@@ -58,8 +60,11 @@ class SquareBounds:
         return Drops(own, own[:, None] + costs, costs, starts, self._leading, tolls)
 
     def _tolls(self, places: Ints, constraints: Floats, effects: Floats, free: Bools) -> Floats:
-        """A set of columns costs at least the sum of their single costs, over the largest eigenvalue of the
-        correlations of the free coefficients."""
+        """The columns' single costs, over the largest eigenvalue of the free coefficients' correlations.
+
+        Dropping a set costs t'(C^-1)t, for its t statistics and their correlations C. That is at least t't
+        over C's largest eigenvalue, which is at most that of all the free columns.
+        """
         design, rows = self.design, np.arange(len(places))[:, None]
         owners = design.owners[places]
         chosen = packed(np.pad(free, ((0, 0), (0, 1)))[rows, owners], -1)

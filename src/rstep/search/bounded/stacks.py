@@ -43,11 +43,17 @@ def orthonormalise(rows: Floats, floors: Floats) -> tuple[Floats, Bools]:
     return directions, kept
 
 
+def whiten(grams: Floats) -> Floats:
+    """The inverses of the Cholesky factors, which make the vectors behind each Gram matrix orthonormal."""
+    return invert_lower(np.asarray(np.linalg.cholesky(grams), dtype=float))
+
+
 def invert_lower(lower: Floats) -> Floats:
     """The inverses of lower triangles. NumPy has only the general inverse, which is slower on a large stack."""
     count, order, _ = lower.shape
     if count < 8:
-        return np.linalg.inv(lower.swapaxes(1, 2)).swapaxes(1, 2)
+        # An upper triangle is solved without pivoting, so its zeros stay exact.
+        return np.asarray(np.linalg.inv(lower.swapaxes(1, 2)), dtype=float).swapaxes(1, 2)
     inverse = np.zeros_like(lower)
     pivots = 1 / np.einsum("bii->bi", lower)
     np.einsum("bii->bi", inverse)[:] = pivots
