@@ -10,7 +10,8 @@ import numpy as np
 from rstep.arrays import Floats
 from rstep.digits import format_numbers
 from rstep.report.cells import LEGEND, p_values, stars, together, zapped
-from rstep.report.text import matrix_text, padded
+from rstep.report.ranking import criterion_cells, ranking_text
+from rstep.report.text import matrix_text
 
 Column = tuple[str, list[str]]
 Style = Literal["anova", "coefficients", "frame", "path", "subsets"]
@@ -44,12 +45,11 @@ class Grid:
         for name, values in self.columns.items():
             if name not in numeric:
                 written[name] = list(map(str, values))
+            elif self.style == "subsets":
+                written[name] = criterion_cells(name, numeric[name])
             elif name not in written:
-                written[name] = format_numbers(
-                    numeric[name].tolist(),
-                    4 if self.style == "subsets" else 7,
-                    "" if self.style == "path" else "NA",
-                )
+                missing = "" if self.style == "path" else "NA"
+                written[name] = format_numbers(numeric[name].tolist(), 7, missing)
         for name, row in (self.winners or {}).items():
             written[name] = [cell + " *"[i == row] for i, cell in enumerate(written[name])]
         marks = stars(numeric[p_name]) if p_name else None
@@ -58,7 +58,7 @@ class Grid:
     def __str__(self) -> str:
         cells = self.cells()
         if self.style == "subsets":
-            cells = [(name, padded(column, left=name == "variables")) for name, column in cells]
+            return self.heading + ranking_text(list(map(str, self.labels)), cells)
         body = matrix_text(list(map(str, self.labels)), cells)
         return self.heading + body + ("\n" + LEGEND) * (bool(cells) and not cells[-1][0])
 

@@ -3,9 +3,11 @@
 import html
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Literal
 
-from rstep.report.grid import Grid
+from rstep.report.cells import LEGEND
+from rstep.report.grid import Column, Grid
 
 Format = Literal["markdown", "latex", "html"]
 _LATEX = {c: "\\" + c for c in "&%$#_{}"} | {c: "{" + c + "}" for c in "[]*"}
@@ -20,7 +22,9 @@ _MARKDOWN = {c: "\\" + c for c in "\\`*_[]|~$#"} | {"<": "&lt;", ">": "&gt;", "&
 
 
 def _markdown(text: str) -> str:
-    return "".join(_MARKDOWN.get(c, c) for c in text)
+    escaped = "".join(_MARKDOWN.get(c, c) for c in text)
+    # GitHub makes a link of a bare address.
+    return re.sub(r"(?i):(?=//)|(?<=www)\.|@", r"\\\g<0>", escaped)
 
 
 def _latex(text: str) -> str:
@@ -28,12 +32,15 @@ def _latex(text: str) -> str:
 
 
 def _html(text: str) -> str:
-    # A notebook would typeset whatever stands between two dollar signs in one element.
-    return html.escape(text).replace("$", "<span>$</span>")
+    # A notebook would typeset whatever stands between two dollar signs, or after a backslash, in one element.
+    return re.sub(r"[$\\]", r"<span>\g<0></span>", html.escape(text))
 
 
 _ESCAPES: dict[Format, Callable[[str], str]] = {"markdown": _markdown, "latex": _latex, "html": _html}
 _TABULATE = {"markdown": "pipe", "latex": "latex_raw", "html": "unsafehtml"}
+_BOLD = {"markdown": "**%s**", "latex": r"\textbf{%s}", "html": "<b>%s</b>"}
+_TEXT_COLUMNS = ("", "Step", "variables", "Model")
+_LONGEST_LATEX_CELL = 30
 
 
 def _escape(text: str, form: Format) -> str:
@@ -50,18 +57,43 @@ def paragraph(text: str, form: Format) -> str:
     return "\\noindent " + " \\\\\n".join(lines)
 
 
+def _latex_layout(table: str, columns: list[Column], align: list[str]) -> str:
+    """Let long lists of variables wrap, since they would run off the page."""
+    layout = "".join(
+        r"p{0.3\linewidth}"
+        if name == "variables" and max(map(len, cells), default=0) > _LONGEST_LATEX_CELL
+        else side[0]
+        for (name, cells), side in zip(columns, align, strict=True)
+    )
+    return f"\\begin{{tabular}}{{{layout}}}\n" + table.partition("\n")[2]
+
+
 def render(grid: Grid, form: Format) -> str:
-    """The cells that R prints, under the grid's heading."""
+    """The cells that R prints, under the grid's heading. Winners are in bold."""
     from tabulate import tabulate
 
-    columns = [("", list(map(str, grid.labels))), *grid.cells()]
-    rows = zip(*([_escape(cell, form) for cell in cells] for _, cells in columns), strict=True)
-    align = ["left" if name in ("", "Step", "variables", "Model") else "right" for name, _ in columns]
-    headers = [_escape(name, form) for name, _ in columns]
+    columns = [("", list(map(str, grid.labels))), *replace(grid, winners=None).cells()]
+    escaped = [[_escape(cell, form) for cell in cells] for _, cells in columns]
+    names = [name for name, _ in columns]
+    for name, row in (grid.winners or {}).items():
+        cells = escaped[names.index(name)]
+        cells[row] = _BOLD[form] % cells[row]
+    align = ["left" if name in _TEXT_COLUMNS else "right" for name in names]
     table = tabulate(
-        list(rows), headers, _TABULATE[form], disable_numparse=True, colalign=align * bool(len(grid.labels))
+        list(zip(*escaped, strict=True)),
+        [_escape(name, form) for name in names],
+        _TABULATE[form],
+        disable_numparse=True,
+        colalign=align if len(grid.labels) else None,
     )
-    return f"{paragraph(grid.heading, form)}\n\n{table}" if grid.heading else str(table)
+    if form == "latex":
+        table = _latex_layout(table, columns, align)
+    elif form == "html":  # A notebook's own style would put these cells on the right.
+        table = re.sub("<(t[dh])>", r'<\1 style="text-align: left;">', table)
+    parts = [paragraph(grid.heading, form)] * bool(grid.heading) + [table]
+    if len(names) > 1 and not names[-1]:
+        parts.append(paragraph(LEGEND.splitlines()[-1], form))
+    return "\n\n".join(parts)
 
 
 class Rendered:

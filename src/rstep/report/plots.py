@@ -148,8 +148,7 @@ def plot_by_size(
     ax.set_xlabel("Size")
     ax.set_ylabel(label, **PLAIN)
     if not beside:
-        every = math.ceil(len(line) / _MOST_TICKS)
-        if every == 1:
+        if len(line) <= _MOST_TICKS:
             top = ax.secondary_xaxis("top")
             top.set_xticks(x[line], changes, rotation=90, fontsize="small", **PLAIN)
         return ax
@@ -165,6 +164,7 @@ def plot_by_size(
                 xycoords="data" if is_drawn else ax.get_xaxis_transform(),
                 textcoords=ax.get_xaxis_transform(),
                 arrowprops={"arrowstyle": "-", "color": "0.7", "linewidth": 0.6, "relpos": (0, 0.5)},
+                bbox={"facecolor": ax.get_facecolor(), "edgecolor": "none", "alpha": 0.8, "pad": 0.5},
                 verticalalignment="center",
                 fontsize="small",
                 **PLAIN,
