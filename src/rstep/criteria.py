@@ -6,7 +6,7 @@ Pass a name, one of the objects made here, or your own `Criterion` as ``criterio
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
-from typing import Any, Literal
+from typing import Any, Literal, SupportsIndex
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from rstep.arrays import Floats
 from rstep.errors import OptionError, listed
 
 __all__ = ["Criterion", "Stats", "cv", "pvalue", "raic"]
+
+_TAKEN_LABELS = ("", "size", "variables", "step", "df")
 
 
 @dataclass(frozen=True)
@@ -88,15 +90,37 @@ class Criterion:
     needs: Literal["rss", "variance", "likelihood", "loss"] = "rss"
     vectorized: bool = False
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.label, str) or self.label.strip().lower() in _TAKEN_LABELS:
+            raise OptionError(
+                f"A criterion's label must be text that no other column has, so it cannot be {self.label!r}."
+            )
+        if not callable(self.function):
+            raise OptionError(f"function must take Stats and return a number, but it is {self.function!r}.")
+        if self.needs not in ("rss", "variance", "likelihood") and type(self) is Criterion:
+            raise OptionError(f"needs must be 'rss', 'variance' or 'likelihood', not {self.needs!r}.")
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        # The built-in criteria are told apart by identity, which has to survive the trip to a worker.
+        name = self.label.lower()
+        return (resolve, (name,)) if _NAMED.get(name) is self else super().__reduce_ex__(protocol)
+
     def values(self, stats: Stats) -> Floats:
         """The value of each of the models whose `p`, `rss` and `misfit` are arrays in `stats`."""
         with np.errstate(all="ignore"):
             if self.vectorized:
-                return np.asarray(self.function(stats), dtype=float)
+                return self._checked(self.function(stats), np.shape(stats.p))
             models = zip(stats.p, stats.rss, stats.misfit, strict=True)
-            return np.array(
-                [self.function(replace(stats, p=p, rss=r, misfit=m)) for p, r, m in models], float
+            each = (self.function(replace(stats, p=p, rss=r, misfit=m)) for p, r, m in models)
+            return np.array([self._checked(value, ()) for value in each])
+
+    def _checked(self, returned: Any, shape: tuple[int, ...]) -> Floats:
+        values = np.asarray(returned)
+        if values.dtype.kind not in "fiu" or values.shape != shape:
+            raise OptionError(
+                f"The criterion {self.label} must return one number for each model, or NaN, not {returned!r}."
             )
+        return values.astype(float, copy=False)
 
     def costs(self, values: Floats) -> Floats:
         """`values` turned so that lower is better, with the undefined ones last."""
@@ -221,7 +245,7 @@ def resolve(criterion: str | Criterion | Callable[[Stats], float]) -> Criterion:
     """The criterion that a name in any letter case, or a bare function of `Stats`, stands for."""
     if isinstance(criterion, Criterion):
         return criterion
-    if criterion in (raic, cv, pvalue):
+    if any(criterion is maker for maker in (raic, cv, pvalue)):
         return criterion()  # type: ignore[operator, call-arg, return-value]
     if callable(criterion):
         return Criterion(getattr(criterion, "__name__", "criterion").strip("<>"), criterion)

@@ -21,7 +21,7 @@ from rstep.formula.terms import Term
 from rstep.formula.tokens import spell_name
 from rstep.models.native import Native
 from rstep.models.origin import Columns, Origin, Subject
-from rstep.search.judge import suited
+from rstep.search.judge import require_likelihood, suited
 from rstep.search.subsets import SubsetSearch
 
 _REALLY_BIG, _REALLY_MANY = 50, 40
@@ -47,6 +47,8 @@ class Problem:
 def subset_criterion(given: Any, sample: Sample) -> Criterion:
     kind = sample.model.kind
     criterion = suited(resolve(given or ("raic" if isinstance(kind, Huber) else BIC)), kind, sample.response)
+    if given is not None:
+        require_likelihood(criterion, kind)
     if isinstance(criterion, PValueRule | CrossValidated):
         raise OptionError(
             "That criterion is for step. To choose a size by prediction error, use cross_validate."

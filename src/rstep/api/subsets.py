@@ -48,6 +48,10 @@ class Subsets:
         if isinstance(problem.criterion, Robust):
             allowed = [*search.forced, *(j for group in search.groups for j in group)]
             self._kind = robust_kind(problem.criterion, sample.response, lambda: x[:, allowed])
+        if problem.criterion.needs == "variance" and x.shape[1] >= sample.response.n:
+            # With so many columns there may be no variance, which is better said before a long search.
+            judge = Judge.of(problem.criterion, None, sample.response, problem.intercept)
+            judge.with_variance(lambda: solve(x, sample.response, None).fitted)
         with Watch(problem.time_limit) as watch:
             self._rows, self._smallest, self._variance = search.run(
                 x, sample.response, self._kind, watch, n_jobs

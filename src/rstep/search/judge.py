@@ -70,6 +70,8 @@ class Judge:
         scale: float = 0,
     ) -> "Judge":
         n = response.n
+        if criterion is not criteria.AIC:  # R's tables of a quasi family just leave AIC out.
+            require_likelihood(criterion, kind)
         if criterion.function is criteria.BIC.function and math.isclose(k, math.log(n)):
             k = 2
         if k != 2 and (criterion in criteria.FIXED_PENALTY or criterion.needs == "loss"):

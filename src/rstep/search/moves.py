@@ -13,6 +13,7 @@ import numpy as np
 
 from rstep.arrays import Floats, Ints
 from rstep.criteria import Criterion, CrossValidated, Robust
+from rstep.errors import OptionError
 from rstep.fit.families import Family, Gaussian, NegativeBinomial
 from rstep.fit.folds import FoldEngine
 from rstep.fit.model import Sample
@@ -98,6 +99,8 @@ class Survey:
         # A fit from an earlier search keeps that search's scale, unless the scope goes beyond it.
         keeps_scale = isinstance(kind, Huber) and kind.scale > 0 and len(upper.terms) == len(formula.terms)
         if isinstance(criterion, Robust):
+            if test:
+                raise OptionError("RAIC's robust fits have no F or chi-square test. Leave out test.")
             if isinstance(kind, Huber) and keeps_scale and not criterion.scale and kind.c == criterion.c:
                 criterion = replace(criterion, scale=kind.scale)
             kind = robust_kind(criterion, response, lambda: self._matrix(upper))
