@@ -2,11 +2,15 @@
 
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
 from types import FrameType
 
 Span = tuple[int, int]
+
+_GATHERED: ContextVar[list[str] | None] = ContextVar("gathered", default=None)
 
 
 class RStepError(Exception):
@@ -62,7 +66,21 @@ def user_frame() -> tuple[FrameType, int]:
 
 def warn(message: str) -> None:
     """Give an `RStepWarning` that points at the user's line."""
-    warnings.warn(message, RStepWarning, stacklevel=user_frame()[1])
+    if (messages := _GATHERED.get()) is not None:
+        messages.append(message)
+    else:
+        warnings.warn(message, RStepWarning, stacklevel=user_frame()[1])
+
+
+@contextmanager
+def gathered_warnings() -> Iterator[list[str]]:
+    """Collect what `warn` would say. Unlike ``warnings.catch_warnings``, this leaves other threads alone."""
+    messages: list[str] = []
+    token = _GATHERED.set(messages)
+    try:
+        yield messages
+    finally:
+        _GATHERED.reset(token)
 
 
 def listed(items: Iterable[object], most: int = 6) -> str:

@@ -191,7 +191,10 @@ class Subsets:
 
     def fit(self, id: int) -> Results:
         """A subset as a statsmodels fit. It has a real formula unless it splits a term."""
-        problem, chosen = self._problem, sorted(self._columns(id))
+        return self._fit_columns(self._columns(id))
+
+    def _fit_columns(self, columns: list[int]) -> Results:
+        problem, chosen = self._problem, sorted(columns)
         sample, owners = problem.sample, problem.columns.owners
         formula, design = sample.model.formula, sample.design
         present = {Key(owners[j]) for j in chosen}

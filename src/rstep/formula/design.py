@@ -29,6 +29,10 @@ class Design:
         self._values: dict[str, Value] = {}
         self._coded: dict[tuple[str, bool], Coded] = {}
 
+    def __getstate__(self) -> dict[str, object]:
+        """A factor may hold one of patsy's contrasts, which refuse to be pickled."""
+        return vars(self) | {"_values": {}}
+
     def __len__(self) -> int:
         return len(self.positions)
 
