@@ -7,12 +7,13 @@ from scipy.special import digamma, zeta
 
 from rstep.arrays import Bools, Floats
 from rstep.fit.families import Family, NegativeBinomial, Poisson
-from rstep.fit.irls import MAX_ITERATIONS, Deviance
+from rstep.fit.irls import Deviance
 from rstep.fit.records import Fitted, Minimum, Response
 
 NO_OVERDISPERSION = "theta grows without limit: the counts are not overdispersed, so use the poisson family"
 _LEAST_THETA = 1e-8
 _THETA_ITERATIONS = 80
+_ALTERNATIONS = 200
 
 
 def _digamma_rise(theta: Floats, counts: Floats) -> Floats:
@@ -45,9 +46,12 @@ def _estimate_theta(response: Response, mu: Floats, start: Floats | None = None)
     not concave.
     """
     least, most = np.log([_LEAST_THETA, min(1e5 * _typical_count(response), 1e10)])
-    if start is None:
-        start = response.prior.sum() / ((response.y / mu - 1) ** 2 @ response.prior)
-    place = np.clip(np.nan_to_num(np.log(start)), least, most)
+    place = -np.log((response.y / mu - 1) ** 2 @ response.prior / response.prior.sum())
+    if (
+        start is not None
+    ):  # The limit can be a false summit, so from there begin again at the moment estimate.
+        place = np.where(np.log(start) < most - 1e-9, np.log(start), place)
+    place = np.clip(np.nan_to_num(place), least, most)
     low, high = np.full(len(place), -np.inf), np.full(len(place), np.inf)
     live = np.arange(len(place))
     for _ in range(_THETA_ITERATIONS):
@@ -84,7 +88,7 @@ class ProfiledTheta(Deviance):
         eta = Deviance(response, Poisson(link)).minimise(bases).eta if start is None else start.copy()
         theta, live = _estimate_theta(response, link.mean(eta))[0], np.arange(len(eta))
         found = Minimum(eta, np.empty(len(eta)), np.empty_like(eta), np.empty(len(eta), dtype=np.intp))
-        for _ in range(MAX_ITERATIONS):
+        for _ in range(_ALTERNATIONS):
             before = theta[live]
             now = _Batch(response, NegativeBinomial(link, theta=before[:, None])).minimise(bases, eta[live])
             eta[live], found.loss[live], found.weights[live], found.iterations[live] = now[:4]
