@@ -1,42 +1,31 @@
 """The exact search against brute force, interpreted and compiled."""
 
-from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from rstep.arrays import Floats
-from rstep.search.exhaustive import best_subsets, crew, engine
+from rstep.errors import DataError
+from rstep.search.exhaustive import best_subsets, drops, state
 from rstep.search.records import Subset
 from rstep.search.watch import Watch
+from tests.search.test_exhaustive_cases import (
+    DESIGNS,
+    WITH_CLEAR_TIES,
+    Countdown,
+    compiled_only,
+    plain,
+    reduced,
+    route,
+    search,
+    short_slices,
+)
 
-Data = tuple[Floats, Floats]
-Maker = Callable[[np.random.Generator, int], Data]
-
-
-@pytest.fixture(params=["interpreted", "compiled"])
-def route(request, monkeypatch):
-    if request.param == "interpreted":
-        monkeypatch.setattr(crew, "ENGINE", engine.Engine())
-    monkeypatch.setattr(
-        crew.ENGINE, "is_due", lambda *_: request.param == "compiled" and crew.ENGINE.compiled is None
-    )
-    return request.param
-
-
-compiled_only = pytest.mark.parametrize("route", ["compiled"], indirect=True)
-
-
-def reduced(x: Floats, y: Floats) -> Data:
-    """The system and norms of a model with an intercept."""
-    table = np.column_stack([np.ones(len(y)), x, y])
-    return np.linalg.qr(table, mode="r")[1:, 1:], np.linalg.norm(table, axis=0)[1:]
-
-
-def search(x, y, max_size=None, nbest=1, n_jobs=1, watch=None) -> list[Subset]:
-    size = x.shape[1] if max_size is None else max_size
-    return best_subsets(*reduced(x, y), max_size=size, nbest=nbest, watch=watch or Watch(), n_jobs=n_jobs)
+__all__ = ["route", "short_slices"]
 
 
 def brute_force(system: Floats, norms: Floats, size: int) -> dict[tuple[int, ...], float]:
@@ -67,84 +56,6 @@ def assert_exact(x, y, max_size, nbest, n_jobs=1, ties=False):
             assert [row.columns for row in rows] == order[:nbest]
 
 
-def plain(rng, p, n=None, rho=0.6, sigma=1.0):
-    x = rng.standard_normal((n or 3 * p + 5, p))
-    for j in range(1, p):
-        x[:, j] = rho * x[:, j - 1] + np.sqrt(1 - rho**2) * x[:, j]
-    return x, x @ (rng.random(p) < 0.3) + sigma * rng.standard_normal(len(x))
-
-
-def near_copies(eps):
-    def make(rng, p):
-        x, y = plain(rng, p)
-        for copy, source in rng.permutation(p)[:4].reshape(2, 2):
-            z = rng.standard_normal(len(y))
-            x[:, copy], y = x[:, source] + eps * z, y + z
-        return x, y
-
-    return make
-
-
-def dependent(rng, p):
-    x, y = plain(rng, p)
-    a, b, c, d, e = rng.permutation(p)[:5]
-    x[:, a], x[:, d], x[:, e] = x[:, b] - 2 * x[:, c], 3.0, 0.0
-    return x, y
-
-
-def twins(rng, p):
-    x, y = plain(rng, p)
-    return x[:, rng.integers(p // 2, size=p)] * rng.choice([1, -1, 1.8], p) + rng.choice([0, 32], p), y
-
-
-def low_rank(rng, p):
-    x, y = plain(rng, p)
-    return x[:, :4] @ rng.standard_normal((4, p)), y
-
-
-def dummies(rng, p):
-    levels = np.arange(4 * p) % p
-    return np.eye(p)[levels], rng.integers(3, size=4 * p).astype(float)
-
-
-def badly_scaled(rng, p):
-    x, y = plain(rng, p)
-    return (x + 10.0 ** rng.integers(5, size=p)) * 10.0 ** rng.integers(-60, 60, p), y * 1e40
-
-
-def powers(rng, p):
-    t = rng.random(6 * p)
-    return t[:, None] ** np.arange(1, p + 1), np.sin(6 * t) + 0.1 * rng.standard_normal(len(t))
-
-
-def orthogonal(rng, p):
-    basis = np.linalg.qr(np.column_stack([np.ones(p + 5), rng.standard_normal((p + 5, p + 1))]))[0]
-    return basis[:, 1:-1], basis[:, 1:-1] @ rng.integers(3, size=p) + basis[:, -1]
-
-
-WITH_CLEAR_TIES: dict[str, Maker] = {
-    "plain": plain,
-    "dependent": dependent,
-    "twins": twins,
-    "low rank": low_rank,
-    "dummies": dummies,
-    "orthogonal": orthogonal,
-    "wide": lambda rng, p: plain(rng, p, n=p // 2 + 2),
-    "square": lambda rng, p: plain(rng, p, n=p + 1),
-    "perfect": lambda rng, p: plain(rng, p, sigma=0),
-    "perfect and wide": lambda rng, p: plain(rng, p, n=p - 1, sigma=0),
-    "constant response": lambda rng, p: (plain(rng, p)[0], np.full(3 * p + 5, 2.5)),
-}
-DESIGNS: dict[str, Maker] = {
-    **WITH_CLEAR_TIES,
-    **{f"copies at 1e-{digits}": near_copies(10.0**-digits) for digits in range(3, 10)},
-    **{f"noise 1e-{d}": lambda rng, p, d=d: plain(rng, p, sigma=10.0**-d) for d in (5, 8, 11)},
-    "badly scaled": badly_scaled,
-    "powers": powers,
-    "correlated": lambda rng, p: plain(rng, p, rho=0.99999),
-}
-
-
 @pytest.mark.parametrize("name", DESIGNS)
 def test_equals_brute_force(name, route):
     for seed in range(8 if route == "compiled" else 1):
@@ -153,3 +64,103 @@ def test_equals_brute_force(name, route):
         max_size = int(rng.integers(1, p)) if seed % 2 else p
         nbest = int(rng.choice([1, 2, 5]))
         assert_exact(*DESIGNS[name](rng, p), max_size, nbest, ties=name in WITH_CLEAR_TIES)
+
+
+@compiled_only
+@pytest.mark.parametrize("name", DESIGNS)
+def test_equals_brute_force_among_many_columns(name, route, short_slices):
+    x, y = DESIGNS[name](np.random.default_rng(1), 21)
+    assert_exact(x, y, 5, nbest=3, n_jobs=3, ties=name in WITH_CLEAR_TIES)
+
+
+@pytest.mark.parametrize("route", ["interpreted"], indirect=True)
+def test_a_descent_hands_small_sizes_to_the_screen(route, monkeypatch):
+    monkeypatch.setattr(drops, "_WORTH_SCREENING", 2)
+    assert_exact(*plain(np.random.default_rng(0), 11, sigma=5), 6, nbest=2)
+
+
+@compiled_only
+def test_a_descent_deeper_than_its_memory(route, monkeypatch):
+    monkeypatch.setattr(state, "_BLOCK_CELLS", 0)
+    assert_exact(*plain(np.random.default_rng(0), 13), 13, nbest=2)
+
+
+@compiled_only
+@settings(deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck))
+@given(st.integers(0, 10**6), st.integers(2, 12), st.integers(1, 8), st.integers(1, 40))
+def test_small_whole_numbers_tie_often(route, seed, n, p, nbest):
+    table = np.random.default_rng(seed).integers(2, size=(n, p + 1)).astype(float)
+    assert_exact(table[:, :-1], table[:, -1], p, nbest, ties=True)
+
+
+@compiled_only
+@pytest.mark.parametrize("seed", range(5))
+def test_order_and_units_do_not_matter(seed, route):
+    rng = np.random.default_rng(seed)
+    x, y = plain(rng, 36, sigma=4)
+    order = rng.permutation(36)
+    moved = search(x[:, order] * 10.0 ** rng.integers(-8, 8, 36), 3 * y, nbest=2)
+    rows = search(x, y, nbest=2)
+    assert [tuple(sorted(order[list(row.columns)])) for row in moved] == [row.columns for row in rows]
+    assert [row.loss for row in moved] == pytest.approx([9 * row.loss for row in rows])
+
+
+@compiled_only
+@pytest.mark.parametrize(
+    "name", ["plain", "dependent", "dummies", "perfect", "copies at 1e-6", "noise 1e-11"]
+)
+def test_any_number_of_threads_gives_the_same_bits(name, route, short_slices):
+    x, y = DESIGNS[name](np.random.default_rng(2), 28)
+    assert search(x, y, nbest=3, n_jobs=4) == search(x, y, nbest=3, n_jobs=2) == search(x, y, nbest=3)
+
+
+@compiled_only
+def test_searches_in_several_threads_keep_apart(route):
+    problems = [plain(np.random.default_rng(seed), 36, sigma=9) for seed in range(6)]
+    with ThreadPoolExecutor(3) as executor:
+        together = list(executor.map(lambda data: search(*data, n_jobs=2), problems))
+    assert together == [search(*data) for data in problems]
+
+
+@compiled_only
+def test_a_perfect_fit_is_padded_with_the_earliest_columns(route):
+    x = np.random.default_rng(0).standard_normal((200, 50))
+    rows = search(x, x[:, [7, 30, 49]].sum(axis=1), watch=Countdown(1000))
+    others = [j for j in range(50) if j not in (7, 30, 49)]
+    assert rows[2:] == [Subset(tuple(sorted([7, 30, 49, *others[:k]])), 0.0) for k in range(48)]
+
+
+@compiled_only
+def test_duplicates_add_no_work(route):
+    x, y = plain(np.random.default_rng(0), 30)
+    watch = Countdown(1000)
+    rows = search(np.tile(x, 3), y, watch=watch)
+    assert [row.columns for row in rows] == [row.columns for row in search(x, y)]
+    assert not watch.expired
+
+
+@compiled_only
+def test_a_thousand_columns(route):
+    x = np.random.default_rng(0).standard_normal((30, 1000))
+    # Neither of the pair is of any use alone.
+    x[:, 900] = x[:, 100] + 1e-3 * x[:, 900]
+    assert search(x, x[:, 900] - x[:, 100], 2)[1] == Subset((100, 900), 0.0)
+
+
+@pytest.mark.parametrize("shape", [(0, 4), (0, 1), (3, 1)])
+def test_no_rows_or_no_columns(shape):
+    assert best_subsets(np.ones(shape), np.ones(shape[1]), max_size=8, nbest=1, watch=Watch(), n_jobs=1) == []
+
+
+def test_a_response_of_zeros(route, short_slices):
+    x = plain(np.random.default_rng(0), 9)[0]
+    assert_exact(x, np.zeros(len(x)), 8, nbest=3, n_jobs=3, ties=True)
+
+
+def test_more_places_than_subsets(route):
+    assert len(search(*plain(np.random.default_rng(0), 4), nbest=10**12)) == 15
+
+
+def test_infinite_data_are_refused():
+    with pytest.raises(DataError, match="Rescale"):
+        best_subsets(np.eye(2), np.array([np.inf, 1]), max_size=1, nbest=1, watch=Watch(), n_jobs=1)

@@ -31,7 +31,7 @@ def best_subsets(
     best that was found, with a row for every size.
     """
     design = prepare(system, norms)
-    max_size = min(max_size, design.rank, len(design.columns))
+    max_size = min(max_size, len(system), len(design.columns))
     if max_size < 1:
         return []
     count = system.shape[1] - 1

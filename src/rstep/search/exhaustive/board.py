@@ -55,6 +55,8 @@ def offer(problem: Problem, board: Board, space: Space, columns: Ints, size: int
     for j in range(size):
         noise += NOISE * abs(scratch[SOLUTION, j]) * problem.norms[subset[j]]
     loss = scratch[SQUARES, size] if scratch[SQUARES, size] > noise * noise else 0.0
+    if abs(sqrt(loss) - sqrt(problem.least[0])) < min(noise, 1e-9 * sqrt(loss)):
+        loss = problem.least[0]  # All subsets that span the columns tie, however collinear they are.
     steps = floor(log1p(sqrt(loss) / _KNEE) / _RELATIVE_STEP)
     grade = (_KNEE * expm1(steps * _RELATIVE_STEP)) ** 2
 

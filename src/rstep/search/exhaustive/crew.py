@@ -50,7 +50,7 @@ class Crew:
             return False
         nodes = self._nodes(1)
         nodes[0, : HEAD + len(columns)] = [0, len(columns), len(columns), 1, self.max_size, *columns.tolist()]
-        self.run(self.board, self.space, nodes, _FIRST_BUDGET, seeding=True)
+        nodes = self.run(self.board, self.space, nodes, _FIRST_BUDGET, seeding=True)
         while len(nodes := self._advance(nodes)):
             if not (self.watch.tick(0.0) and self._is_ready()):
                 return False

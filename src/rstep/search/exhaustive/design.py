@@ -1,16 +1,15 @@
-"""Gets a system ready for the search: scales it, finds its rank, and sets repeated columns aside."""
+"""Gets a system ready for the search: scales it, and sets repeated columns aside."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.linalg import lapack
 
 from rstep.arrays import Bools, Floats, Ints
+from rstep.errors import DataError
 from rstep.fit.leastsq import LM_TOLERANCE
 from rstep.search.exhaustive.state import (
-    MOST_FACTORED,
     NOISE,
     Problem,
 )
@@ -23,8 +22,6 @@ class Design:
     """Those to search: not aliased on their own, and the first of their twins."""
     next_twin: dict[int, int]
     """Twins are multiples of one another. Searching them all would double the work for every pair."""
-    rank: int
-    """No legal subset is larger."""
     total: float
     """The sum of squares of y, which is 1 in the problem."""
 
@@ -36,30 +33,20 @@ class Design:
 
 
 def prepare(system: Floats, norms: Floats) -> Design:
+    if not np.isfinite(norms).all():
+        raise DataError("The data are too large to square, or not finite. Rescale the largest columns.")
     # Dividing by the norms first keeps the squares from overflowing or vanishing.
     norms = np.where(norms > 0, norms, 1.0)
-    scaled = system / norms
+    scaled = np.divide(system, norms, dtype=float)
     lengths = np.sqrt(np.einsum("ij,ij->j", scaled, scaled))
     usable = lengths >= LM_TOLERANCE
     usable[-1] = False
-    rank, least = _rank(scaled[:, usable], scaled[:, -1])
     lengths[lengths < 1e-100] = 1.0
     unit = np.ascontiguousarray(scaled / lengths)
-    problem = Problem(unit, unit.T @ unit, 1 / lengths, least / float(lengths[-1]) ** 2)
+    problem = Problem(unit, unit.T @ unit, 1 / lengths, np.zeros(1))
     next_twin = _twins(problem, usable)
     usable[list(next_twin.values())] = False
-    return Design(problem, usable.nonzero()[0], next_twin, rank, float(lengths[-1] * norms[-1]) ** 2)
-
-
-def _rank(x: Floats, y: Floats) -> tuple[int, float]:
-    """The rank of x but for rounding and the RSS of all its columns, or bounds on them if x is very large."""
-    most = min(x.shape)
-    if not 0 < x.size * most <= MOST_FACTORED**3:
-        return most, 0.0
-    packed, _, tau = lapack.dgeqp3(x)[:3]
-    rank = int(np.count_nonzero(abs(packed.diagonal()) > NOISE))
-    left = lapack.dormqr("L", "T", packed[:, :most], tau, y[:, None], 1)[0][rank:, 0]
-    return rank, float(left @ left)
+    return Design(problem, usable.nonzero()[0], next_twin, float(lengths[-1] * norms[-1]) ** 2)
 
 
 def _twins(problem: Problem, usable: Bools) -> dict[int, int]:

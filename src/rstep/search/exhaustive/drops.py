@@ -92,7 +92,6 @@ def descend(problem: Problem, board: Board, space: Space, origin: Ints, rss: flo
             node[LEADS] = count_leads(blocks, base, below, child + 1, room)
             meter[TOP] += 1
             meter[SPENT] += child * child
-            meter[3] += node[LEADS]
             continue
 
         frames[level, _CHILD] = child
@@ -102,8 +101,6 @@ def descend(problem: Problem, board: Board, space: Space, origin: Ints, rss: flo
             offer(problem, board, space, node[HEAD:], size)
         drop(blocks, base, below, child, noise, scratch, order)
         meter[SPENT] += 100 + child * child // 2
-        meter[4] += 1
-        meter[5] += child
 
         # One pass finds the sizes left open, and the grandchildren that can reach one of them.
         total, room, room_for_floor, first, final, tied = 0.0, -inf, -inf, high + 1, low - 1, False

@@ -64,9 +64,10 @@ def invert(space: Space, columns: Ints, fixed: int, count: int) -> tuple[int, fl
         inflation += factor
         if factor > most:
             worst, most = fixed + i, factor
+    magnified = 0.0
     for i in range(count):  # Large coefficients magnify the error of the QR itself.
-        inflation += min(abs(scratch[SOLUTION, i]), 1 / LM_TOLERANCE)
-    error = _ERROR_PER_INFLATION * inflation
+        magnified += abs(scratch[SOLUTION, i])
+    error = _ERROR_PER_INFLATION * (inflation + min(magnified, 1 / LM_TOLERANCE))
     for i in range(free):
         for j in range(0, free, LANES):
             store(blocks, FRAME_ROWS + i, j, load(blocks, FRAME_ROWS + i, j) * (1 + error))

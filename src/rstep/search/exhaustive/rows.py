@@ -78,7 +78,7 @@ def project(problem: Problem, columns: Ints, fixed: int, count: int, table: Floa
     for i in range(len(table)):
         for j in range(0, count + 1, LANES):
             store(table, i, j, gather(problem.system, i, columns, j))
-    for i in range(fixed):
+    for i in range(fixed):  # noqa: SIM110
         if reflect(table, i, count, scratch) < LM_TOLERANCE * problem.norms[columns[i]]:
             return False
     return True
@@ -90,14 +90,16 @@ def exchange(table: Floats, columns: Ints, one: int, other: int) -> None:
         table[i, one], table[i, other] = table[i, other], table[i, one]
 
 
-def factor(problem: Problem, columns: Ints, fixed: int, count: int, table: Floats, scratch: Floats) -> int:
+def factor(
+    problem: Problem, columns: Ints, fixed: int, count: int, limit: int, table: Floats, scratch: Floats
+) -> int:
     """Carry a profiled projection on through the free columns, largest first, until only noise is left.
 
-    Return the rank. LENGTHS keeps the squares that the free columns started with, by column.
+    Return the rank, or `limit` if that comes first. LENGTHS keeps, by column, the SQUARES at the start.
     """
     for j in range(fixed, count):
         scratch[LENGTHS, columns[j]] = scratch[SQUARES, j]
-    for rank in range(fixed, count):
+    for rank in range(fixed, limit):
         best, most = -1, 0.0
         for j in range(rank, count):
             if scratch[SQUARES, j] > max(most, (NOISE * problem.norms[columns[j]]) ** 2):
@@ -107,7 +109,7 @@ def factor(problem: Problem, columns: Ints, fixed: int, count: int, table: Float
         exchange(table, columns, rank, best)
         reflect(table, rank, count, scratch)
         profile(table, rank + 1, count, scratch)
-    return count
+    return limit
 
 
 def solve(table: Floats, rank: int, y: int, scratch: Floats) -> None:

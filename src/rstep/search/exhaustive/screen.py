@@ -47,6 +47,7 @@ def project_by_gram(
     for j in range(0, count + 1, LANES):
         store(scratch, SQUARES, j, splat(1.0))
         store(scratch, PRODUCTS, j, gather(problem.gram, columns[count], columns, j))
+    scratch[SQUARES, count] = scratch[PRODUCTS, count]  # Unlike a column, y may be all zeros.
     # The least eigenvalue of a correlation matrix is at least its determinant over e.
     determinant = 1.0
     for i in range(fixed):
@@ -73,14 +74,17 @@ def _correlate(problem: Problem, space: Space, columns: Ints, fixed: int, count:
     All else that a vector can reach, from the diagonal down, is NaN: it fails every comparison unmasked.
     """
     work, scratch, table = space.work, space.scratch, space.blocks
-    for j in range(fixed & -LANES, count, LANES):
-        places = positions(j)
-        scale = if_less(places, count, load(scratch, _SCALE, j), nan)
-        for i in range(fixed, min(j + LANES, count)):
+    for i in range(fixed, count):
+        for j in range(i & -LANES, count, LANES):
             products = gather(problem.gram, columns[i], columns, j)
             for above in range(fixed):
                 products = products - work[above, i] * load(work, above, j)
-            store(table, i, j, if_less(i, places, products * scratch[_SCALE, i] * scale, nan))
+            store(
+                table,
+                i,
+                j,
+                if_less(i, positions(j), products * scratch[_SCALE, i] * load(scratch, _SCALE, j), nan),
+            )
     for i in range(fixed, count):
         if scratch[SQUARES, i] < _CANCELLED:
             combine(scratch, SUMS, work, i, fixed, len(work), count)
@@ -125,7 +129,7 @@ def first_lead(problem: Problem, board: Board, space: Space, node: Ints) -> int:
     rss = scratch[SQUARES, count] + 1e-200
     for j in range(0, count, LANES):
         scale = 1.0 / root(load(scratch, SQUARES, j) + 1e-200)
-        store(scratch, _SCALE, j, scale)
+        store(scratch, _SCALE, j, if_less(positions(j), count, scale, nan))
         store(scratch, _FIT, j, load(scratch, PRODUCTS, j) * scale * (1 / sqrt(rss)))
     if node[HIGH] > fixed + 1:
         _correlate(problem, space, node[HEAD:], fixed, count)

@@ -46,8 +46,8 @@ class Problem(NamedTuple):
     gram: Floats
     norms: Floats
     """Each column's length before the projection, on the same scale."""
-    least: float
-    """No subset has a smaller RSS."""
+    least: Floats
+    """One number, which no subset's RSS is below. Seeding the search raises it to the RSS of all columns."""
 
 
 class Board(NamedTuple):
@@ -121,6 +121,6 @@ def new_space(problem: Problem, max_size: int, hungry: Ints) -> Space:
         frames=np.zeros((levels, HEAD), np.intp),
         indices=np.zeros((NODE + 1, HEAD + width + LANES), np.intp),
         stack=np.empty((2 * (levels + 1) * (max_size + 2) + 512, HEAD + width), np.intp),
-        meter=np.zeros(10, np.intp),
+        meter=np.zeros(3, np.intp),
         hungry=hungry,
     )

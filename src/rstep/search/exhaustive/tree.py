@@ -42,7 +42,8 @@ from rstep.search.exhaustive.state import (
 )
 
 _LARGEST_ERROR = 1e-7
-_SEED_BUDGET = 1_000_000_000
+_RANK_BUDGET = 30_000_000
+_SEED_BUDGET = 200_000_000
 
 
 def _best_gain(problem: Problem, columns: Ints, first: int, count: int, scratch: Floats) -> int:
@@ -61,8 +62,15 @@ def _best_gain(problem: Problem, columns: Ints, first: int, count: int, scratch:
 
 
 def _seed(problem: Problem, board: Board, space: Space, node: Ints) -> None:
-    """Forward selection, so that there is a subset to beat at every size from the start."""
+    """Find the rank and the least RSS if that is cheap, and by forward selection a subset to beat at each size."""
     work, scratch, columns, count, rank = space.work, space.scratch, node[HEAD:], node[FREE], node[FIXED]
+    limit = min(count, max(node[HIGH] + 1, _RANK_BUDGET // (len(work) * count)))
+    if len(work) * count * limit < _SEED_BUDGET:
+        project(problem, columns, rank, count, work, scratch)
+        profile(work, rank, count, scratch)
+        full = factor(problem, columns, rank, count, limit, work, scratch)
+        if full < limit or full == count:
+            node[HIGH], problem.least[0] = min(node[HIGH], full), scratch[SQUARES, count]
     project(problem, columns, rank, count, work, scratch)
     while rank < node[HIGH] and space.meter[SPENT] < _SEED_BUDGET:
         space.meter[SPENT] += len(work) * count
@@ -127,14 +135,15 @@ def explore(problem: Problem, board: Board, space: Space, seeding: bool) -> None
             node[j] = stack[meter[TOP], j]
         if seeding:
             _seed(problem, board, space, node)
+            stack[meter[TOP], HIGH] = node[HIGH]
+            meter[TOP] += 1
             return
         fixed, free, count = node[FIXED], node[FREE], node[FIXED] + node[FREE]
         node[LOW] = max(node[LOW], fixed)
         meter[SPENT] += 300 + count * (fixed + 1)
-        if not _survives(board, node, problem.least, scratch, marks):
+        if not _survives(board, node, problem.least[0], scratch, marks):
             continue
 
-        meter[6] += 1
         screening = node[HIGH] - fixed <= MOST_SCREENED
         factoring = not screening and count <= len(work) and len(work) * count**2 <= MOST_FACTORED**3
         if factoring or not project_by_gram(problem, columns, fixed, count, work, scratch):
@@ -156,8 +165,7 @@ def explore(problem: Problem, board: Board, space: Space, seeding: bool) -> None
                 _split(space, node, lead, lead)
         elif factoring:
             meter[SPENT] += len(work) * free * free // 4
-            meter[7] += 1
-            rank = factor(problem, columns, fixed, count, work, scratch)
+            rank = factor(problem, columns, fixed, count, count, work, scratch)
             chosen, error = invert(space, columns, fixed, count) if rank == count else (rank, 0.0)
             rss, node[HIGH] = (
                 scratch[SQUARES, count] * (1 - min(error, _LARGEST_ERROR)),
