@@ -1,0 +1,74 @@
+"""One job on many folds or resamples: in this process while that is quicker, and otherwise through joblib."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from time import perf_counter
+from typing import Any, TypeVar
+
+from rstep.api import options
+from rstep.search.watch import Watch
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+START_SECONDS = 3.0
+"""About how long new processes take to import the package and load its compiled kernel."""
+_LONGER_THAN_COMPILING = 15.0
+_BATCHES_EACH = 8
+
+
+def repeat(
+    job: Callable[[Item, int], Result], items: Sequence[Item], n_jobs: int | None, label: str
+) -> list[Result]:
+    """The results in the order of `items`. The job's second argument is how many threads it may use."""
+    results = []
+    with Watch(label=label) as watch:
+        for result in _results(job, items, n_jobs):
+            results.append(result)
+            watch.tick(len(results) / len(items))
+    return results
+
+
+def _results(
+    job: Callable[[Item, int], Result], items: Sequence[Item], n_jobs: int | None
+) -> Iterator[Result]:
+    from joblib.parallel import LokyBackend, get_active_backend
+
+    backend, configured = get_active_backend()
+    n_jobs = configured if n_jobs is None else n_jobs
+    if not isinstance(backend, LokyBackend):  # The caller has chosen where the work goes.
+        yield from _spread(job, items, n_jobs, backend)
+        return
+    workers, quickest = options.workers(n_jobs), float("inf")
+    for done, item in enumerate(items, 1):
+        start = perf_counter()
+        yield job(item, workers)
+        # Any one item may have paid for an import or a compilation, so one alone says little.
+        quickest, left = min(quickest, perf_counter() - start), len(items) - done
+        saving = quickest * (left - -(-left // workers))
+        if saving > START_SECONDS and (done > 1 or quickest > _LONGER_THAN_COMPILING):
+            yield from _spread(job, items[done:], workers, backend)
+            return
+
+
+def _spread(
+    job: Callable[[Item, int], Result], items: Sequence[Item], n_jobs: int | None, backend: Any
+) -> Iterator[Result]:
+    """In batches, since the job's data travel with each."""
+    from joblib import Parallel, delayed
+
+    streams = getattr(backend, "supports_return_generator", False)
+    parallel = Parallel(n_jobs, return_as="generator" if streams else "list", batch_size=1)
+    size = max(1, len(items) // (_BATCHES_EACH * max(1, backend.effective_n_jobs(parallel.n_jobs))))
+    for batch in parallel(delayed(_batch)(job, items[i : i + size]) for i in range(0, len(items), size)):
+        yield from batch
+
+
+def _batch(job: Callable[[Item, int], Result], items: Sequence[Item]) -> list[Result]:
+    return [job(item, 1) for item in items]
+
+
+def tally(notes: Sequence[Iterable[str]], unit: str, most: int = 3) -> list[str]:
+    """A sentence for each of the commonest things that went wrong, given the notes of each fold or resample."""
+    counts = Counter(note for each in notes for note in dict.fromkeys(each))
+    return [f"In {count} of {len(notes)} {unit}: {note}" for note, count in counts.most_common(most)]
