@@ -1,6 +1,7 @@
 """The errors and warnings of rstep."""
 
 import sys
+import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -48,8 +49,14 @@ class FormulaError(RStepError, ValueError):
         left, right = max(0, start - 60), end + 40
         head, tail = "... " * (left > 0), " ..." * (right < len(self.formula))
         line = "".join(c if c.isprintable() else " " for c in self.formula[left:right])
-        carets = " " * (len(head) + start - left) + "^" * max(1, end - start)
+        before, under = line[: start - left], line[start - left : end - left]
+        carets = " " * _places(head + before) + "^" * max(1, _places(under))
         return f"{self.message}\n    {head}{line}{tail}\n    {carets}"
+
+
+def _places(text: str) -> int:
+    """The width of `text` in a terminal."""
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
 class RStepWarning(UserWarning):
@@ -89,8 +96,12 @@ def listed(items: Iterable[object], most: int = 6) -> str:
     return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if len(quoted) > most else "")
 
 
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().strip().lstrip("\ufeff")
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the known names closest to a mistyped one, or nothing."""
-    folded = {other.casefold(): other for other in known}
-    close = [repr(folded[match]) for match in get_close_matches(name.casefold(), folded)]
+    folded = {_folded(other): other for other in known}
+    close = [repr(folded[match]) for match in get_close_matches(_folded(name), folded)]
     return f" Did you mean {' or '.join(close)}?" if close else ""

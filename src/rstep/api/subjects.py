@@ -10,12 +10,15 @@ from rstep.arrays import Bools
 from rstep.errors import DataError, OptionError
 from rstep.fit.model import Model
 from rstep.fit.solve import Kind
+from rstep.formula.columns import from_column
 from rstep.formula.environment import caller_names
-from rstep.formula.frames import Frame
+from rstep.formula.frames import Frame, as_array
+from rstep.formula.nodes import Node
 from rstep.formula.parser import parse
 from rstep.formula.source import Source
+from rstep.formula.suspects import warn_of_row_numbers
 from rstep.formula.terms import Formula
-from rstep.formula.values import Logical, from_column
+from rstep.formula.values import Logical
 from rstep.models.families import read_family
 from rstep.models.native import Native
 from rstep.models.origin import Subject
@@ -25,14 +28,21 @@ def _rows(subset: Any, source: Source) -> Bools:
     """As in R, a row whose condition is missing is left out."""
     frame = source.frame
     if isinstance(subset, str):
-        condition = source.seeing(subset, caller_names()).value(subset, parse(subset)[1])
-    elif np.ndim(subset) != 1:
-        raise OptionError(f"subset must be a condition, truth values or row labels, not {subset!r}.")
-    elif pd.api.types.infer_dtype(pd.Series(subset).dropna()) == "boolean":
+        left, node = parse(subset) if subset not in frame else (None, Node("name", subset))
+        if left is not None:
+            raise OptionError(f"subset is a condition such as 'x > 0', not the formula {subset!r}.")
+        condition = source.seeing(subset, caller_names()).value(subset, node)
+    elif not isinstance(subset, pd.Index) and len(shape := as_array(subset, "subset").shape) != 1:
+        raise OptionError(
+            "subset must be a condition such as 'x > 0', or a vector of truth values or row labels, "
+            f"not {type(subset).__name__} of shape {shape}."
+        )
+    elif pd.api.types.infer_dtype(pd.Series(np.asarray(subset)).dropna()) == "boolean":
         condition = from_column(frame.aligned(subset, "subset"))
     else:
-        labels = pd.Index(subset)
-        if not labels.is_unique or not labels.isin(frame.index).all():
+        labels = subset if isinstance(subset, pd.Index) else pd.Index(np.asarray(subset))
+        alike = labels.nlevels == frame.index.nlevels and labels.is_unique
+        if not (alike and labels.isin(frame.index).all()):
             raise DataError(
                 "subset must be truth values, or labels of the data's index without repeats. "
                 "For positions, pass data.iloc[...] as the data."
@@ -46,16 +56,25 @@ def _rows(subset: Any, source: Source) -> Bools:
 def from_text(
     formula: Any, data: Any, kind: Kind, weights: Any = None, subset: Any = None, offset: Any = None
 ) -> Subject:
+    if not isinstance(formula, str):
+        raise OptionError(
+            f"The formula comes first, as text such as 'y ~ x + z', not {type(formula).__name__}."
+        )
     source = Source(Frame(data)).seeing(formula, caller_names())
     frame, parsed = source.frame, source.read(formula)
+    warn_of_row_numbers(parsed, frame)
     rows = np.ones(len(frame), dtype=bool) if subset is None else _rows(subset, source)
-    prior = None if weights is None else frame.vector(weights, "weights")
+    prior = None if weights is None else frame.vector(weights, "weights", rows)
     if prior is not None and (negative := (prior < 0) & rows).any():
         named = f" in column {weights!r}" if isinstance(weights, str) else ""
         raise DataError(
-            f"The weights{named} are negative, first at row {frame.index[negative][0]!r}. Use 0 or more."
+            f"The weights{named} are negative, first at row {frame.first(negative)}. Use 0 or more."
         )
-    shift = None if offset is None else frame.vector(offset, "offset")
+    shift = (
+        None
+        if offset is None
+        else frame.vector(offset, "offset", rows if prior is None else rows & (prior != 0))
+    )
     return Subject(
         Model(source, parsed, kind, rows, prior, shift), Native(offset if isinstance(offset, str) else None)
     )

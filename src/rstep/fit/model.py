@@ -1,6 +1,5 @@
 """A model as the user described it, and the one set of rows on which it and its neighbours are fitted."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -64,10 +63,9 @@ def _gaps(model: Model, formulas: list[Formula]) -> dict[str, Bools]:
         used |= {label: each.variables[label] for term in each.terms for label in term}
     used |= {label: formula.variables[label] for label in formula.offsets}
     gaps = source.gaps(used, model.rows)
-    for label in formula.variables.keys() - used.keys():
-        # As in R, a subtracted variable still loses its rows. One that is unusable is why it was subtracted.
-        with suppress(DataError):
-            gaps |= source.gaps({label: formula.variables[label]}, model.rows)
+    for label, node in formula.variables.items():
+        if label not in used:
+            gaps |= source.idle_gaps(label, node, model.rows)
     for name in ("weights", "offset", "counts"):
         vector = getattr(model, name)
         if vector is not None and (missing := np.isnan(vector) & model.rows).any():
@@ -98,7 +96,13 @@ def draw(model: Model, upper: Formula | None = None) -> Sample:
     whole = model.source.value(formula.response_label, formula.response)
     if is_two_counts(whole, model.kind):
         rows = rows & numbers(whole).any(axis=1)
+        if not rows.any():
+            raise DataError(
+                f"The response {formula.response_label!r} has no trials in any row. Check the counts."
+            )
     design = Design(model.source, formulas, rows)
+    if upper is not None:
+        design.check_terms(upper.terms)
 
     offsets = [numbers(value) for value in design.offset(formula.offsets)]
     weights, offset, repeats = (

@@ -19,7 +19,7 @@ def is_two_counts(value: Value, kind: Kind) -> bool:
 
 def _from_factor(label: str, factor: Factor, kind: Kind) -> Floats:
     """As in R, the first level is failure and any other is success."""
-    factor = factor.without_unused()
+    factor = factor.without_unused().in_order()
     if factor.from_text:
         refuse_measurements(label, factor)
     if not isinstance(kind, Binomial):

@@ -6,14 +6,34 @@ from typing import Any
 import numpy as np
 
 from rstep.arrays import Floats
+from rstep.errors import warn
+from rstep.formula.limits import MAX_BASIS
 from rstep.formula.values import Factor, Matrix, numbers
 
 Memory = dict[str, Any]
 
 
+def _whole(what: str, value: Any, least: int, most: int = MAX_BASIS) -> int:
+    if not (isinstance(value, int | float | np.number) and least <= value <= most and value == int(value)):
+        seen = f", not {value:g}" if isinstance(value, int | float) else ""
+        raise ValueError(f"{what} must be a whole number from {least} to {most}{seen}")
+    return int(value)
+
+
+def _column(memory: Memory, x: Any) -> Floats:
+    """The one column of a transform, which must be able to learn from it."""
+    values = numbers(x)
+    if values.ndim != 1:
+        raise ValueError("it takes one column")
+    if not memory and (np.isinf(values).any() or np.isnan(values).all()):
+        raise ValueError("its column has infinite values or none at all. Drop those rows from the data")
+    return values
+
+
 def scale(memory: Memory, x: Any, center: Any = True, scale: Any = True, *, ddof: int = 1) -> Any:
     values = numbers(x)
     if not memory:
+        _column(memory, values.ravel())
         memory["shift"] = np.nanmean(values, axis=0) if center is True else numbers(center)
         count = np.sum(~np.isnan(values), axis=0)
         spread = np.sqrt(np.nansum((values - memory["shift"]) ** 2, axis=0) / max(1, np.min(count) - ddof))
@@ -51,16 +71,19 @@ def _orthogonal(memory: Memory, x: Floats, degree: int) -> Floats:
     return np.column_stack([np.ones_like(x), *columns[2:]])
 
 
-def poly(memory: Memory, *variables: Any, degree: int = 1, raw: bool = False) -> Matrix:
+def poly(memory: Memory, *variables: Any, degree: Any = 1, raw: bool = False) -> Matrix:
     if len(variables) == 2 and np.isscalar(variables[1]):
-        variables, degree = variables[:1], variables[1]  # type: ignore[assignment]
-    if degree != int(degree) or not 1 <= degree <= 1000 ** (1 / len(variables)):
-        raise ValueError(f"{degree} is not a usable degree")
-    powers = range(int(degree) + 1)
-    bases = [
-        x[:, None] ** powers if raw else _orthogonal(memory.setdefault(str(i), {}), x, int(degree))
-        for i, x in enumerate(map(numbers, variables))
-    ]
+        variables, degree = variables[:1], variables[-1]
+    if not 1 <= len(variables) <= 9:
+        raise ValueError("it takes from 1 to 9 columns and a degree")
+    degree = _whole("the degree", degree, 1, int((20 * MAX_BASIS) ** (1 / max(2, len(variables)))) - 1)
+    powers = range(degree + 1)
+    bases = []
+    for i, x in enumerate(variables):
+        own = memory.setdefault(str(i), {})
+        bases.append(
+            numbers(x).reshape(-1, 1) ** powers if raw else _orthogonal(own, _column(own, x), degree)
+        )
     kept = [each[::-1] for each in product(powers, repeat=len(bases)) if 0 < sum(each) <= degree]
     columns = [np.prod([basis[:, i] for basis, i in zip(bases, each, strict=True)], axis=0) for each in kept]
     return Matrix(np.column_stack(columns), tuple(".".join(map(str, each)) for each in kept))
@@ -80,6 +103,8 @@ def _splines(memory: Memory, x: Floats, inner: int, knots: Any, boundary: Any, d
             for edge in (low, high):
                 if len(others := knots[knots != edge]):
                     knots[knots == edge] += (others[np.argmin(abs(others - edge))] - edge) / 8
+        if np.size(knots) > MAX_BASIS or not np.isfinite(numbers(knots)).all():
+            raise ValueError(f"the knots must be at most {MAX_BASIS} finite numbers")
         memory["knots"] = np.sort(np.r_[[low] * (degree + 1), numbers(knots), [high] * (degree + 1)])
     return BSpline(memory["knots"], np.eye(len(memory["knots"]) - degree - 1), degree)
 
@@ -97,11 +122,14 @@ def bs(
     lower_bound: float | None = None,
     upper_bound: float | None = None,
 ) -> Matrix:
-    x, intercept = numbers(x), intercept or include_intercept
+    x, intercept = _column(memory, x), intercept or include_intercept
+    df, degree = _whole("df", df or 0, 0), _whole("the degree", degree, 0, 25)
     if Boundary_knots is None and not memory:
         given = zip((lower_bound, upper_bound), (np.nanmin(x), np.nanmax(x)), strict=True)
         Boundary_knots = [seen if bound is None else bound for bound, seen in given]
-    splines = _splines(memory, x, int((df or 0) - degree - intercept), knots, Boundary_knots, int(degree))
+    splines = _splines(memory, x, df - degree - intercept, knots, Boundary_knots, degree)
+    if np.any((x < memory["knots"][0]) | (x > memory["knots"][-1])):
+        warn("Some values lie beyond the boundary knots of bs(), where it is erratic. ns() is linear there.")
     return Matrix.numbered(splines(x)[:, int(not intercept) :])
 
 
@@ -114,8 +142,8 @@ def ns(
     Boundary_knots: Any = None,
 ) -> Matrix:
     """Cubic splines without curvature at the boundary knots, continued beyond them as straight lines."""
-    x, first = numbers(x), int(not intercept)
-    splines = _splines(memory, x, int((df or 0) - 1 - intercept), knots, Boundary_knots, 3)
+    x, first = _column(memory, x), int(not intercept)
+    splines = _splines(memory, x, _whole("df", df or 0, 0) - 1 - intercept, knots, Boundary_knots, 3)
     ends = memory["knots"][[0, -1]]
     inside = np.clip(x, *ends)
     basis = splines(inside) + (x - inside)[:, None] * splines(inside, 1)
@@ -137,13 +165,12 @@ def cut(
     if not memory:
         if np.size(breaks) > 1:
             memory["edges"] = np.sort(numbers(breaks))
-        elif 2 <= breaks <= 100_000:
-            memory["edges"] = np.linspace(np.nanmin(x), np.nanmax(x), int(breaks) + 1)
-            memory["edges"][[0, -1]] += np.ptp(memory["edges"]) * np.array([-0.001, 0.001])
         else:
-            raise ValueError(f"{breaks} is not a usable number of intervals")
+            count = _whole("the number of intervals", breaks, 2)
+            memory["edges"] = np.linspace(np.nanmin(_column(memory, x)), np.nanmax(x), count + 1)
+            memory["edges"][[0, -1]] += np.ptp(memory["edges"]) * np.array([-0.001, 0.001])
     edges = memory["edges"]
-    if np.any(edges[1:] == edges[:-1]):
+    if not np.all(edges[1:] > edges[:-1]):
         raise ValueError("the breaks are not distinct")
     codes = np.searchsorted(edges, x, side="left" if right else "right") - 1
     codes[codes == len(edges) - 1] = -1
@@ -152,10 +179,10 @@ def cut(
     if labels is False:
         return np.where(codes < 0, np.nan, codes + 1.0)
     if labels is None:
-        labels = _interval_labels(edges, int(dig_lab), right, include_lowest)
+        labels = _interval_labels(edges, _whole("dig.lab", dig_lab, 1, 22), right, include_lowest)
     if len(labels) != len(edges) - 1:
         raise ValueError("there must be one label for each interval")
-    return Factor(codes, tuple(labels), ordered_result)
+    return Factor(codes, tuple(labels), ordered_result).recoded(list(dict.fromkeys(labels)))
 
 
 def _interval_labels(edges: Floats, digits: int, right: bool, closed: bool) -> list[str]:

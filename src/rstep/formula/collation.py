@@ -1,6 +1,7 @@
 """The order of text under an English locale (``a A b B``), the same on every machine."""
 
 import unicodedata
+from collections.abc import Collection
 from functools import lru_cache
 
 _SYMBOLS = "\t\n\r _-–—,;:!?.'‘’\"“”()[]{}@*/\\&#%`^°+±<=>|~≤≥$£€"  # noqa: RUF001
@@ -25,3 +26,13 @@ def _weights(char: str) -> tuple[str, str, str]:
 def collation_key(text: str) -> tuple[str, ...]:
     """A sort key: letters decide first, then accents, then case."""
     return (*map("".join, zip(*map(_weights, text), strict=True)), text)
+
+
+_ASCII_LETTERS = {code: _weights(chr(code))[0] for code in range(128)}
+
+
+def collated(texts: Collection[str]) -> list[str]:
+    """`texts` in order."""
+    if all(map(str.isascii, texts)):
+        return sorted(sorted(texts, key=str.swapcase), key=lambda text: text.translate(_ASCII_LETTERS))
+    return sorted(texts, key=collation_key)

@@ -8,11 +8,12 @@ import numpy as np
 from rstep.arrays import Bools, Floats
 from rstep.errors import DataError, LimitError, warn
 from rstep.formula.coding import Piece, patsy_coding, r_coding
-from rstep.formula.layout import Block, Coded, Layout, assemble, code
+from rstep.formula.contrasts import Coded, code
+from rstep.formula.layout import Block, Layout, assemble
 from rstep.formula.limits import MAX_CELLS, MAX_COLUMNS
 from rstep.formula.nodes import Node
 from rstep.formula.source import Source
-from rstep.formula.suspects import refuse_identifier, refuse_measurements
+from rstep.formula.suspects import refuse_identifier, refuse_measurements, warn_of_spacing
 from rstep.formula.terms import Formula, Term
 from rstep.formula.values import Factor, Logical, Matrix, Value, as_factor, take
 
@@ -47,6 +48,7 @@ class Design:
             if isinstance(value, Factor):
                 value = value.without_unused()
                 self._check(label, value)
+                value = value if len(value.levels) > MAX_COLUMNS + 1 else value.in_order()
             self._values[label] = as_factor(value) if isinstance(value, Logical) else value
         return self._values[label]
 
@@ -55,6 +57,8 @@ class Design:
             refuse_measurements(label, factor)
         if label in self._swept:
             refuse_identifier(label, factor)
+        if factor.from_text and not factor.unsorted:
+            warn_of_spacing(label, factor)
         if len(factor.levels) < 2 and not self.source.dialect:
             raise DataError(
                 f"The factor {label!r} has only the level {factor.labels[0]!r} in the rows used. Drop it."
@@ -73,7 +77,7 @@ class Design:
         ]
 
     def width(self, piece: Piece) -> int:
-        return math.prod(_width(self.value(label), full) for label, full in piece)
+        return math.prod(_width(label, self.value(label), full) for label, full in piece)
 
     def blocks(self, pieces: Sequence[Piece]) -> list[Block]:
         self.check_size(pieces)
@@ -93,6 +97,12 @@ class Design:
                 f"{self.width(widest):,}. Use fewer terms or levels."
             )
 
+    def check_terms(self, terms: Iterable[Term]) -> None:
+        """Refuse a scope with a term that no model could hold. Its terms need not all fit at once."""
+        pieces = [tuple((label, False) for label in term) for term in terms if len(term) > 1]
+        if pieces:
+            self.check_size([max(pieces, key=self.width)])
+
     def matrix(self, blocks: Sequence[Block]) -> Floats:
         return assemble(blocks, self.value, len(self))
 
@@ -111,9 +121,9 @@ class Design:
         return [self.on_rows(label, self.variables[label]) for label in labels]
 
 
-def _width(value: Value, full: bool) -> int:
+def _width(label: str, value: Value, full: bool) -> int:
     if not isinstance(value, Factor):
         return len(value.suffixes) if isinstance(value, Matrix) else 1
     if value.contrast is None or full:
         return len(value.levels) - (not full)
-    return len(code("", value, full).suffixes)
+    return len(code(label, value, full).suffixes)

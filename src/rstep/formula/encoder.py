@@ -12,7 +12,7 @@ from rstep.arrays import Floats
 from rstep.errors import DataError
 from rstep.formula.environment import Environment
 from rstep.formula.evaluate import Evaluator
-from rstep.formula.frames import Frame
+from rstep.formula.frames import Frame, shape_of
 from rstep.formula.layout import Block, assemble, width
 from rstep.formula.nodes import Node
 from rstep.formula.values import numbers
@@ -45,8 +45,8 @@ class Encoder:
         if isinstance(data, pd.Series):
             is_column = f"column {data.name}" in self.memory
             data = data.to_frame() if is_column else pd.DataFrame([data.to_dict()], [data.name])
-        elif isinstance(data, Mapping) and not any(map(np.ndim, data.values())):
-            data = pd.DataFrame([data])
+        elif isinstance(data, Mapping) and not any(map(shape_of, data.values())):
+            data = pd.DataFrame([dict(data)])
         return Frame(data)
 
     def encode(self, frame: Frame) -> tuple[Floats, Floats]:

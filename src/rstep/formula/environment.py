@@ -3,9 +3,9 @@
 import builtins
 import io
 import pickle
-import re
 from collections import ChainMap
 from collections.abc import Container, Mapping
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -14,15 +14,22 @@ import pandas as pd
 from rstep.errors import user_frame
 from rstep.formula.bases import LEARNERS
 from rstep.formula.functions import FUNCTIONS
+from rstep.formula.tokens import python_names
 
-_WORD = re.compile(r"(?<![\w.])[^\W\d]\w*")
 _CONTRASTS = {"contr.sum": "Sum", "sum": "Sum", "contr.helmert": "Helmert", "helmert": "Helmert"}
 _CONTRASTS |= {"contr.treatment": "Treatment", "treatment": "Treatment", "contr.poly": "Poly", "poly": "Poly"}
+_COMPREHENSIONS = (
+    "<listcomp>",
+    "<setcomp>",
+    "<dictcomp>",
+    "<genexpr>",
+)  # These may have a frame of their own.
 
 
-def words(text: str) -> set[str]:
-    """Whatever in `text` could be a Python name, leaving out attributes."""
-    return set(_WORD.findall(text))
+def _snapshot(value: Any) -> Any:
+    """A copy of anything that holds data, so that the caller's later edits do not reach a fit."""
+    is_data = isinstance(value, np.ndarray | pd.Series | pd.DataFrame | list | dict | set)
+    return value.copy() if is_data else value
 
 
 class Environment(dict[str, Any]):
@@ -43,8 +50,12 @@ class Environment(dict[str, Any]):
 
     def extended(self, text: str, columns: Container[str], names: Mapping[str, Any]) -> "Environment":
         """This environment and whatever else `text` mentions among `names`."""
-        known = (word for word in words(text) if word in names)
-        found = {word: names[word] for word in known if word not in columns or f"{word}(" in text}
+        known = (word for word in python_names(text) if word in names and word not in self)
+        found = {
+            word: _snapshot(names[word])
+            for word in known
+            if word not in columns or f"{word}(" in text or isinstance(names[word], ModuleType)
+        }
         return Environment(found | self)
 
     def resolve(self, dotted: str) -> Any:
@@ -70,6 +81,8 @@ def caller_names(*, imported_too: bool = False) -> Mapping[str, Any]:
     """
     frame = user_frame()[0]
     names = {**frame.f_globals, **frame.f_locals}
+    if frame.f_code.co_name in _COMPREHENSIONS and frame.f_back and frame.f_back.f_globals is frame.f_globals:
+        names |= {**frame.f_back.f_locals, **frame.f_locals}
     if not imported_too:
         for name in names.keys() & (FUNCTIONS.keys() | LEARNERS.keys()):
             if callable(names[name]) and getattr(names[name], "__globals__", None) is not frame.f_globals:

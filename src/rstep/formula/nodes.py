@@ -8,7 +8,7 @@ from rstep.errors import FormulaError, Span
 from rstep.formula.tokens import quote, spell_name
 
 _TIGHT = frozenset({"/", "^", ":", "%%", "%/%"})
-_BRACKETS = {"call": "()", "paren": "()", "list": "[]"}
+_BRACKETS = {"call": ("(", ")"), "paren": ("(", ")"), "list": ("[", "]")}
 _WRAP_AFTER = 60
 
 

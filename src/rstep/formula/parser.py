@@ -17,19 +17,28 @@ _LEVELS = ("| ||", "& &&", "", "< > <= >= == !=", "+ -", "* / // %", "%in% %% %/
 _PRECEDENCE = {operator: level for level, group in enumerate(_LEVELS) for operator in group.split()}
 _PREFIX = {"!": 2, "+": 8, "-": 8, "~": 8}
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
+_HINTS = {word: f"Write {ours} for it." for word, ours in {"and": "&", "or": "|", "in": "%in%"}.items()}
+_HINTS |= {"$": "Write the column's name alone.", "=": "The sides are joined by ~, and equality is ==."}
+_DEEPEST_TREE = 3 * MAX_NESTING  # Signs, powers and mixed operators nest without brackets.
 _TOO_DEEP = f"The formula is nested more than {MAX_NESTING} deep. Compute the deep part as a column."
 
 
 def parse(text: str) -> tuple[Node | None, Node]:
     """The two sides of a formula. Text without ``~`` is a right-hand side."""
     parser = _Parser(text)
-    left = None if parser.next.text == "~" else parser.expression()
+    left = None if parser.next.text == "~" else parser.side()
     if left is not None and parser.next.kind == "end":
         return None, left
     parser.expect("~", "an operator or '~'")
-    right = parser.expression()
+    right = parser.side()
     parser.expect("", "an operator")
     return left, right
+
+
+def _in_python(token: Token) -> str:
+    if token.kind == "quoted":
+        return f"Q({unquote(token.text)!r})"
+    return "**" if token.text == "^" else token.text
 
 
 class _Parser:
@@ -54,7 +63,9 @@ class _Parser:
         message = f"Expected {wanted} but found {found}."
         if token.text in ("`", '"', "'"):
             message = "This quote is never closed."
-        elif token.kind in ("name", "number") and self.position:
+        elif token.text in _HINTS:
+            message += " " + _HINTS[token.text]
+        elif token.kind != "end" and token.text not in _PRECEDENCE and token.text not in "~,()[]{}":
             message += " A name with spaces or symbols goes in backticks."
         return FormulaError(message, self.text, (token.start, token.end))
 
@@ -69,9 +80,17 @@ class _Parser:
         span = self.tokens[first].start, self.tokens[self.position - 1].end
         return Node(kind, text, children, operators, self.text, span)
 
+    def side(self) -> Node:
+        """An expression shallow enough for any recursive walk."""
+        layer = [side := self.expression()]
+        for _ in range(_DEEPEST_TREE):
+            if not (layer := [child for node in layer for child in node.children]):
+                return side
+        raise LimitError(_TOO_DEEP)
+
     def expression(self, floor: int = 0) -> Node:
         self.depth += 1
-        if self.depth > 3 * MAX_NESTING:  # Runs of signs and powers nest without brackets.
+        if self.depth > _DEEPEST_TREE:
             raise LimitError(_TOO_DEEP)
         first, left = self.position, self.operand()
         while (level := _PRECEDENCE.get(self.next.text, -1)) >= floor:
@@ -175,7 +194,7 @@ class _Parser:
         """The tokens from `first` to here as Python source, in which ``^`` is still a power."""
         tokens = self.tokens[first : self.position]
         code = "".join(
-            " " * (i > 0 and token.start > tokens[i - 1].end) + ("**" if token.text == "^" else token.text)
+            " " * (i > 0 and token.start > tokens[i - 1].end) + _in_python(token)
             for i, token in enumerate(tokens)
         )
         try:

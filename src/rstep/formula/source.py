@@ -1,6 +1,7 @@
 """The data and names that formulas draw on, and the rows that are complete in them."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
@@ -12,8 +13,9 @@ from rstep.errors import DataError, warn
 from rstep.formula.environment import Environment
 from rstep.formula.evaluate import Evaluator
 from rstep.formula.frames import Frame
+from rstep.formula.functions import SUMMARIES
 from rstep.formula.nodes import Node
-from rstep.formula.terms import Formula, read_formula, update_formula
+from rstep.formula.terms import Formula, columns_in, read_formula, update_formula
 from rstep.formula.values import Factor, Value, numbers
 
 
@@ -75,20 +77,32 @@ class Source:
             if (infinite := _infinite(self.value(label, node)) & rows).any():
                 raise DataError(
                     f"{label!r} is infinite in {infinite.sum()} of the rows, first at "
-                    f"{self.frame.index[infinite][0]!r}. Drop those rows or change the transform."
+                    f"{self.frame.first(infinite)}. Drop those rows or change the transform."
                 )
             if missing.sum() == rows.sum():
+                hint = " A summary of incomplete data needs na.rm = TRUE." * any(
+                    part.text in SUMMARIES and part.kind == "call" for part in node.walk()
+                )
                 raise DataError(
-                    f"{label!r} has no values in the rows used. Drop it from the data or the formula."
+                    f"{label!r} has no values in the rows used. Drop it from the data or the formula.{hint}"
                 )
             found[label] = missing
             self._warn_if_made(label, node, missing)
         return found
 
+    def idle_gaps(self, label: str, node: Node, rows: Bools) -> dict[str, Bools]:
+        """As in R, a subtracted variable still loses its rows. One that is unusable is why it was subtracted."""
+        with suppress(DataError):
+            if node.kind != "name" or node.text not in self.frame:
+                return self.gaps({label: node}, rows)
+            missing = self.frame[node.text].isna().to_numpy(dtype=bool) & rows
+            if 0 < missing.sum() < rows.sum():
+                return {label: missing}
+        return {}
+
     def _warn_if_made(self, label: str, node: Node, missing: Bools) -> None:
         """A row that a transform loses, as ``log`` does a negative number, is not missing in the data."""
-        inputs = [part.text for part in node.walk() if part.kind == "name" and part.text in self.frame]
-        if node.kind != "name" and inputs:
+        if node.kind != "name" and (inputs := columns_in(node, self.frame)):
             absent = np.any([self.frame[name].isna() for name in inputs], axis=0)
             if count := np.sum(missing & ~absent):
                 warn(f"{label!r} is undefined in {count} rows, which are left out.")

@@ -1,23 +1,49 @@
-"""Text columns that were hardly meant to be factors."""
+"""Columns that were hardly meant as the formula takes them."""
 
 import re
+from itertools import filterfalse
 
-from rstep.errors import DataError, listed
+from rstep.errors import DataError, listed, warn
+from rstep.formula.frames import Frame
+from rstep.formula.terms import Formula
 from rstep.formula.values import Factor
 
 _NUMBER = re.compile(r"\s*[<>]?[-+−]?[$€£]?\s?(\d[\d.,' \u00a0]*|[.,]\d+)([eE][-+]?\d+)?\s?[%$€£]?\s*")
-_NO_VALUE = frozenset({"", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none", "missing"})
+_NO_VALUE = frozenset(
+    {"", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "missing", "<na>", "#div/0!", "#value!"}
+)
+_DATE = re.compile(r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4})([ T].*)?")
+_WITH_UNIT = re.compile(r"\s*[-+]?\d+([.,]\d+)? ?[^\d\s]{1,5}\s*")
+_PADDED_CODE = re.compile(r"0\d+")
+_ROW_NUMBER = re.compile(r"(?i:`Unnamed: \d+`|index|row|(.*[ _.])?id`?|`id`)|.*[a-z]I[dD]")
 _MOST_CODES = 20
 _MOST_DECIMAL_CODES = 6
 
 
 def refuse_measurements(label: str, factor: Factor) -> None:
-    """Numbers held as text would silently become a factor with a level for each. A few codes are one."""
-    numeric = [level for level in factor.levels if _NUMBER.fullmatch(level)]
-    if len(numeric) < 2:
-        return
-    others = [level for level in factor.levels if not _NUMBER.fullmatch(level)]
-    marks_only = all(level.strip().lower() in _NO_VALUE for level in others)
+    """Measurements held as text would silently become a factor with a level for each. A few codes are one."""
+    sample = factor.levels[:: len(factor.levels) // 1000 + 1]
+    if len(factor.levels) > max(_MOST_CODES, len(factor.codes) // 2):
+        for pattern, what, remedy in (
+            (_DATE, "dates", "Convert it with pd.to_datetime"),
+            (_WITH_UNIT, "numbers with units", "Strip the units and convert it with pd.to_numeric"),
+        ):
+            if len(found := list(filter(pattern.fullmatch, sample))) > 0.8 * len(sample):
+                raise DataError(
+                    f"Column {label!r} holds {what} as text, such as {found[0]!r}. {remedy}, "
+                    f"or write factor({label}) if these are categories."
+                )
+    if sum(1 for _ in filter(_NUMBER.fullmatch, sample)) >= max(2, len(sample) / 4):
+        _refuse_numbers(label, factor)
+
+
+def _refuse_numbers(label: str, factor: Factor) -> None:
+    numeric = list(filter(_NUMBER.fullmatch, factor.levels))
+    others = list(filterfalse(_NUMBER.fullmatch, factor.levels))
+    if all(map(str.isdigit, factor.levels)) and any(map(_PADDED_CODE.fullmatch, numeric)):
+        return  # Nobody writes a measurement with a leading zero.
+    # "None" is how Python writes a missing value, and "none" is an answer.
+    marks_only = all(level == "None" or level.strip().lower() in _NO_VALUE for level in others)
     if not marks_only and len(others) > len(numeric) / 4:
         return
     commas = [level for level in numeric if "," in level]
@@ -44,3 +70,21 @@ def refuse_identifier(label: str, factor: Factor) -> None:
             f"'.' takes in column {label!r}, which looks like an identifier: it has {len(factor.levels)} levels "
             f"in {len(factor.codes)} rows. Write '. - {label}', or make it the index."
         )
+
+
+def warn_of_spacing(label: str, factor: Factor) -> None:
+    """Levels that differ only in the spaces around them are distinct, as in R, but are seldom meant to be."""
+    seen: dict[str, str] = {}
+    for level in factor.levels:
+        if (twin := seen.setdefault(level.strip(), level)) != level:
+            warn(f"Column {label!r} has both {twin!r} and {level!r}. Use .str.strip() if they are one level.")
+            return
+
+
+def warn_of_row_numbers(formula: Formula, frame: Frame) -> None:
+    """A numeric identifier is one more predictor, as in R. Only its name tells it from a year or a dose."""
+    for label in sorted(filter(_ROW_NUMBER.fullmatch, formula.swept)):
+        if any(label in term for term in formula.terms):
+            column = frame[formula.variables[label].text]
+            if column.dtype.kind in "iu" and len(column) > 4 and column.is_unique:
+                warn(f"'.' takes in column {label!r}, which looks like an identifier. Write '. - {label}'.")

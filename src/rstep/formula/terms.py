@@ -1,14 +1,16 @@
 """A formula as R's ``terms`` sees it: a response, ordered terms, offsets and an intercept."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Protocol
 
-from rstep.errors import FormulaError, OptionError
+from rstep.errors import FormulaError, LimitError, OptionError
 from rstep.formula.algebra import Expansion, is_operation
+from rstep.formula.limits import MAX_TERMS
 from rstep.formula.nodes import Node, chain, deparse, wrapped
 from rstep.formula.parser import parse
+from rstep.formula.tokens import python_names
 
 Term = tuple[str, ...]
 """The labels of a term's variables, in the order in which they print."""
@@ -60,16 +62,31 @@ class Formula:
         known = {**self.variables, **(more or {})}
         written = sorted(terms, key=len)
         if not self.as_typed:
-            written = _in_order(written, [*self.variables, *(label for term in written for label in term)])
+            new = (label for term in written for label in term)
+            written = _in_order(written, [self.response_label, *self.variables, *new])
         written += [(label,) for label in self.offsets]
         variables = {label: known[label] for term in written for label in term}
-        nodes = {label: Node("paren", "", (n,)) if n.kind == "chain" else n for label, n in variables.items()}
-        right = chain("+", [chain(":", [nodes[label] for label in term]) for term in written] or [_ONE])
+        nodes = {
+            label: _bracketed(node) if node.operators or node.kind == "unary" else node
+            for label, node in variables.items()
+        }
+        products = [chain(":", [nodes[label] for label in term]) for term in written]
+        if not self.as_typed and (barred := {label for label in nodes if "|" in label}):
+            # R brackets any term with a bar in its text.
+            products = [
+                node if barred.isdisjoint(term) or node.kind == "paren" else _bracketed(node)
+                for term, node in zip(written, products, strict=True)
+            ]
+        right = chain("+", products or [_ONE])
         if not self.intercept:
             right = chain("-", [right, _ONE])
         del written[len(written) - len(self.offsets) :]
         ordered = written if self.as_typed else _in_order(written, [self.response_label, *variables])
         return replace(self, right=right, terms=tuple(ordered), variables=variables)
+
+
+def _bracketed(node: Node) -> Node:
+    return Node("paren", "", (node,))
 
 
 def _in_order(terms: Iterable[Iterable[str]], order: Iterable[str]) -> list[Term]:
@@ -90,7 +107,9 @@ def _build(response: Node | None, right: Node, *, as_typed: bool) -> Formula:
     is_offset = {
         label for label, node in found.variables.items() if (node.kind, node.text) == ("call", "offset")
     }
-    offsets = tuple(label for key in found.keys if len(key) == 1 for label in key & is_offset)
+    # As in R, an interaction with an offset is only the offset.
+    kept = {label for key in found.keys for label in key & is_offset} if is_offset else ()
+    offsets = tuple(label for label in found.variables if label in kept)
     keys = sorted((key for key in found.keys if not key & is_offset), key=len)
     terms = _in_order(keys, [deparse(response) if response else "", *found.variables])
     if as_typed:
@@ -108,7 +127,7 @@ def _build(response: Node | None, right: Node, *, as_typed: bool) -> Formula:
 def _fill_dots(node: Node, filling: Node, *, inside_calls: bool, bare: bool = True) -> Node:
     """Put `filling` in place of each ``.``, in brackets where R prints them."""
     if node.kind == "dot":
-        return filling if bare or filling.kind != "chain" else Node("paren", "", (filling,))
+        return filling if bare or filling.kind != "chain" else _bracketed(filling)
     if not (inside_calls or is_operation(node)):
         return node
     children = (
@@ -139,6 +158,19 @@ def _sides(text: str, speller: Speller | None) -> tuple[Node | None, Node]:
     return left and _respell(left, speller), _respell(right, speller)
 
 
+def columns_in(variable: Node, columns: Container[str]) -> set[str]:
+    """The columns that `variable` reads, also as in ``y.abs()`` or ``frame["y"]``."""
+    found = set()
+    for node in variable.walk():
+        if node.kind == "name" and node.text in columns:
+            found.add(node.text)
+        elif node.kind == "python":
+            found |= python_names(node.text, strings=True)
+        elif node.kind in ("name", "call") and "." in node.text:
+            found |= set(node.text.split(".")[: 1 if node.kind == "call" else 2])
+    return {name for name in found if name in columns}
+
+
 def read_formula(text: str, columns: Sequence[str], speller: Speller | None = None) -> Formula:
     """A model formula, in which ``.`` is every column that the response does not use."""
     if speller is None and isinstance(text, str):
@@ -150,9 +182,15 @@ def _read(text: str, columns: Sequence[str], speller: Speller | None = None) -> 
     left, right = _sides(text, speller)
     if left is None or left.kind == "dot":
         raise FormulaError("A model needs a response on the left of '~'.", text, (0, 1))
+    if left.kind in ("number", "string"):
+        raise left.error("This is not a response. A column's name goes in backticks.")
     swept = []
     if dot := next((node for node in right.walk() if node.kind == "dot"), None):
-        used = {node.text for node in parse(text)[0].walk() if node.kind == "name"}  # type: ignore[union-attr]
+        if len(columns) > MAX_TERMS + 1:
+            raise LimitError(
+                f"'.' is {len(columns):,} columns, past the limit of {MAX_TERMS:,} terms. Use fewer."
+            )
+        used = columns_in(parse(text)[0] or left, set(columns))
         swept = [dot._replace(kind="name", text=name) for name in columns if name not in used]
         swept = [speller(node) for node in swept] if speller else swept
         right = _fill_dots(right, chain("+", swept or [_ONE]), inside_calls=False)

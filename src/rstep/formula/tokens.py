@@ -1,7 +1,11 @@
 """Formula text to tokens."""
 
 import re
+from itertools import islice
 from typing import NamedTuple
+
+from rstep.errors import LimitError
+from rstep.formula.limits import MAX_TOKENS
 
 _TOKEN = re.compile(
     r"""(?P<space>\s+|\#[^\n]*)
@@ -12,6 +16,7 @@ _TOKEN = re.compile(
       | (?P<symbol>%in%|%/%|%%|\*\*|//|&&|\|\||[<>=!]=|.)""",
     re.VERBOSE | re.DOTALL,
 )
+_WORD = re.compile(r"""(([`"'])(?:(?!\2)[^\\]|\\.)*\2)|(?<![\w.])([^\W\d]\w*)\b(?!\s*=[^=])""", re.DOTALL)
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r"}
 _ESCAPES = str.maketrans({"\\": "\\\\"} | {char: "\\" + letter for letter, char in _ESCAPED.items()})
@@ -27,9 +32,13 @@ class Token(NamedTuple):
 
 
 def tokenize(text: str) -> list[Token]:
-    """Split `text`. Nothing is refused here, since an argument may turn out to be Python."""
-    found = (Token(str(m.lastgroup), m.group(), *m.span()) for m in _TOKEN.finditer(text))
-    return [*(token for token in found if token.kind != "space"), Token("end", "", len(text), len(text) + 1)]
+    """Split `text`. No token is refused here, since an argument may turn out to be Python."""
+    matches = (match for match in _TOKEN.finditer(text) if match.lastgroup != "space")
+    found = list(islice(matches, MAX_TOKENS + 1))
+    if len(found) > MAX_TOKENS:
+        raise LimitError(f"The formula has more than {MAX_TOKENS:,} names and symbols. Use fewer terms.")
+    tokens = [Token(str(match.lastgroup), match.group(), *match.span()) for match in found]
+    return [*tokens, Token("end", "", len(text), len(text) + 1)]
 
 
 def unquote(text: str) -> str:
@@ -51,3 +60,9 @@ def spell_name(name: str) -> str:
         match and match.lastgroup == "name" and not re.match(r"_|\.\d|.*:", name) and name not in _RESERVED
     )
     return name if plain else quote(name, "`")
+
+
+def python_names(text: str, *, strings: bool = False) -> set[str]:
+    """Whatever in `text` could be a Python name, leaving out attributes and the keywords of calls."""
+    found = _WORD.findall(text)
+    return {word or unquote(string) for string, _, word in found if word or strings}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,16 @@ import pandas as pd
 
 from rstep.arrays import Floats, Ints
 from rstep.digits import format_number
-from rstep.formula.collation import collation_key
-
-_NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
-_DAY = np.timedelta64(1, "D")
+from rstep.formula.collation import collated
+from rstep.formula.limits import MAX_COLUMNS
 
 
 class WrongKind(Exception):
     """A value of the wrong kind. Whoever catches it knows which variable to name."""
+
+
+class Days(np.ndarray[Any, np.dtype[np.float64]]):
+    """Dates as days since 1970, marked so that they can be told from other numbers."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ class Factor:
     contrast: Any = None
     from_text: bool = False
     """Whether nobody asked for a factor, and text was all there was to go on."""
+    unsorted: bool = False
+    """Whether text levels are still as they came. Sorting an identifier is slow and seldom needed."""
 
     @property
     def labels(self) -> list[str]:
@@ -56,15 +61,17 @@ class Factor:
         """The same values among other levels. A value that has no place there is missing."""
         place = {level_label(level): i for i, level in enumerate(levels)}
         lookup = np.array([*(place.get(label, -1) for label in self.labels), -1], dtype=np.intp)
-        return replace(self, codes=lookup[self.codes], levels=tuple(levels))
+        return replace(self, codes=lookup[self.codes], levels=tuple(levels), unsorted=False)
+
+    def in_order(self) -> "Factor":
+        return self.recoded(collated(self.levels)) if self.unsorted else self
 
     def without_unused(self) -> "Factor":
         used = np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:] > 0
-        return (
-            self
-            if used.all()
-            else self.recoded([v for v, keep in zip(self.levels, used, strict=True) if keep])
-        )
+        if used.all():
+            return self
+        lookup = np.append(np.cumsum(used) - 1, -1)
+        return replace(self, codes=lookup[self.codes], levels=tuple(compress(self.levels, used.tolist())))
 
 
 Value = Floats | Logical | Matrix | Factor
@@ -75,18 +82,27 @@ def level_label(level: Any) -> str:
         return level
     if isinstance(level, bool | np.bool_):
         return str(level).upper()
-    if isinstance(level, float | np.floating):
-        return format_number(float(level), 15)
+    if isinstance(level, float | np.floating) or (
+        isinstance(level, int | np.integer) and abs(int(level)) < 1e15
+    ):
+        number = float(level)
+        return str(int(number)) if abs(number) < 1e5 and number.is_integer() else format_number(number, 15)
     return str(level).removesuffix(" 00:00:00")
 
 
 def as_factor(value: Any) -> Factor:
     if isinstance(value, Factor):
-        return replace(value, from_text=False)
+        return replace(value.in_order(), from_text=False)
     if isinstance(value, Logical):
         return Factor(np.nan_to_num(value.values, nan=-1).astype(np.intp), (False, True))
+    if numbers(value).ndim != 1:
+        raise WrongKind("a factor is made from one column")
     codes, levels = pd.factorize(numbers(value), sort=True)
+    if isinstance(value, Days):
+        levels = np.round(levels * 86_400).astype("datetime64[s]")
     factor = Factor(codes, tuple(levels.tolist()))
+    if len(levels) > MAX_COLUMNS:
+        return factor
     # Numbers that print alike are one level, as 0.1 + 0.2 and 0.3 are in R.
     distinct = dict(zip(factor.labels, factor.levels, strict=True))
     return factor if len(distinct) == len(levels) else factor.recoded(list(distinct.values()))
@@ -104,45 +120,6 @@ def take(value: Value, rows: Ints) -> Value:
     if isinstance(value, Factor):
         return replace(value, codes=value.codes[rows])
     return replace(value, values=value.values[rows]) if isinstance(value, Logical | Matrix) else value[rows]
-
-
-def from_column(column: Any) -> Value:
-    """A Series or array of any dtype as a value. Dates and durations are numbers of days."""
-    if column.ndim == 2:
-        values = np.asarray(column, dtype=float)
-        named = isinstance(column, pd.DataFrame)
-        return Matrix(values, tuple(map(str, column.columns))) if named else Matrix.numbered(values)
-    dtype = column.dtype
-    if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
-        return np.asarray(column.values if isinstance(column, pd.Series) else column, dtype=float)
-    column = pd.Series(column, copy=False)
-    if isinstance(dtype, pd.CategoricalDtype):
-        return Factor(
-            column.array.codes.astype(np.intp), tuple(dtype.categories.tolist()), bool(dtype.ordered)
-        )
-    if dtype.kind in "fiub":
-        values = column.to_numpy(dtype=float, na_value=np.nan)
-        return Logical(values) if dtype.kind == "b" else values
-    # Everything else is converted by its distinct values, which are few for text.
-    codes, distinct = pd.factorize(column)
-    distinct = np.asarray(distinct, dtype=object)
-    kind = pd.api.types.infer_dtype(distinct)
-    if kind in _NUMBERS or kind == "boolean":
-        values = np.append(distinct.astype(float), np.nan)[codes]
-        return Logical(values) if kind == "boolean" else values
-    if kind in ("date", "datetime", "datetime64", "period", "timedelta"):
-        return np.append(_days(distinct, kind), np.nan)[codes]
-    if kind not in ("string", "mixed", "mixed-integer", "interval"):
-        raise WrongKind(f"it holds {kind} values. Convert it to numbers or to text")
-    text = Factor(codes, tuple(map(level_label, distinct)), from_text=True)
-    return text.recoded(sorted(set(text.levels), key=collation_key))
-
-
-def _days(distinct: Any, kind: str) -> Floats:
-    if kind == "timedelta":
-        return np.asarray(pd.to_timedelta(distinct) / _DAY)
-    times = pd.PeriodIndex(distinct).to_timestamp() if kind == "period" else distinct
-    return (pd.to_datetime(times, utc=True).tz_localize(None).to_numpy() - np.datetime64(0, "D")) / _DAY
 
 
 def to_pandas(value: Any, index: pd.Index) -> Any:

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from rstep.errors import DataError, suggestion
+from rstep.formula.columns import from_column
 from rstep.formula.nodes import Node, deparse
 from rstep.formula.parser import parse
 from rstep.formula.source import Source
 from rstep.formula.tokens import quote, tokenize, unquote
-from rstep.formula.values import Factor, Logical, Matrix, Value, as_factor, from_column, numbers
+from rstep.formula.values import Factor, Logical, Matrix, Value, as_factor, numbers
 from rstep.models import engines
 
 _FROM_NUMPY = "log log2 log10 log1p exp expm1 sqrt sin cos tan floor sign mean median"
@@ -54,7 +55,7 @@ class OwnersDialect:
             elif called and word in FUNCTIONS and word not in self.defined:
                 word = FUNCTIONS[word]
             else:
-                word = _SYMBOLS.get(word, word)
+                word = self.response if word == "." else _SYMBOLS.get(word, word)
             code += " " * (i > 0 and token.start > tokens[i - 1].end) + word
             key += repr(unquote(word)) if token.kind == "string" else word.replace('"', "'")
         return code, key

@@ -55,13 +55,11 @@ class Predicting:
     def _rows(self, exog: Any, transform: bool, offset: Any) -> tuple[Floats | None, Any, pd.Index | None]:
         if exog is None:
             return None, self._offset if offset is None else np.asarray(offset), None
-        is_array = isinstance(exog, np.ndarray | list) and not getattr(
-            getattr(exog, "dtype", None), "names", None
-        )
+        is_array = isinstance(exog, np.ndarray) and not exog.dtype.names
         if transform and (not is_array or self._predictor.matrix_names is not None):
             return self._predictor(exog, offset)
-        x, count = np.atleast_2d(np.asarray(exog, dtype=float)), len(self.model.exog_names)
-        if transform or x.shape[1] != count:
+        count = len(self.model.exog_names)
+        if transform or (x := np.atleast_2d(np.asarray(exog, dtype=float))).shape[1] != count:
             raise DataError(
                 f"predict needs a DataFrame, or with transform=False the {count} columns of the design."
             )
@@ -105,11 +103,11 @@ class _Intervals(PredictingLinear):
 
 
 class OLSResults(_Intervals, linear_model.OLSResults):
-    __doc__ = linear_model.OLSResults.__doc__
+    """statsmodels' results of OLS, predicting from R's formulas."""
 
 
 class RegressionResults(_Intervals, linear_model.RegressionResults):
-    __doc__ = linear_model.RegressionResults.__doc__
+    """statsmodels' results of WLS, predicting from R's formulas."""
 
 
 class _LazyInverse:
@@ -131,11 +129,11 @@ class _LazyInverse:
 
 
 class OLS(_LazyInverse, linear_model.OLS):
-    __doc__ = linear_model.OLS.__doc__
+    """statsmodels' OLS."""
 
 
 class WLS(_LazyInverse, linear_model.WLS):
-    __doc__ = linear_model.WLS.__doc__
+    """statsmodels' WLS."""
 
 
 class _TermData(PandasData):
