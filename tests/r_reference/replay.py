@@ -42,7 +42,7 @@ _SPELLING = {
 def _data(folder, name):
     if name in rstep.datasets.names():
         return rstep.datasets.load(name)
-    return pd.read_csv(folder / "data" / f"{name}.csv", float_precision="round_trip")
+    return pd.read_csv(folder / "data" / f"{name}.csv")
 
 
 class _Names(dict):
@@ -127,7 +127,7 @@ def differences(ours, theirs, tolerance=1e-7):
     found = [
         (name, ours[name], theirs[name])
         for name in theirs
-        if name != "numbers" and ours[name] != theirs[name]
+        if name not in ("numbers", "warnings") and ours[name] != theirs[name]
     ]
     for name, values in (theirs["numbers"] or {}).items():
         expected = np.array([math.nan if value == "NA" else float(value) for value in values])

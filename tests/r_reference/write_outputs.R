@@ -21,12 +21,12 @@ describe_fit <- function(fit) {
   rows <- head(eval(fit$call$data), 8)
   list(
     formula = paste(trimws(deparse(formula(fit), width.cutoff = 500)), collapse = " "),
-    names = I(names(coef(fit))[!is.na(coef(fit))]),
-    aliased = I(names(coef(fit))[is.na(coef(fit))]),
+    names = I(as.character(names(coef(fit))[!is.na(coef(fit))])),
+    aliased = I(as.character(names(coef(fit))[is.na(coef(fit))])),
     text = if (is.null(fit$anova)) "" else printed(fit$anova),
     numbers = c(
       list(
-        params = I(unname(table[, 1])), bse = I(unname(table[, 2])), fitted = I(unname(head(fitted(fit), 8))),
+        params = I(as.numeric(table[, 1])), bse = I(as.numeric(table[, 2])), fitted = I(unname(head(fitted(fit), 8))),
         aic = I(if (is.na(AIC(fit))) numeric() else extractAIC(fit))
       ),
       tryCatch(list(predicted = I(unname(predict(fit, rows, type = "response")))), error = function(e) NULL),
@@ -53,10 +53,15 @@ describe <- function(x) {
 }
 
 run <- function(line) {
-  tryCatch(suppressMessages(suppressWarnings({
+  said <- character()
+  found <- tryCatch(suppressMessages(withCallingHandlers({
     trace <- capture.output(value <- eval(parse(text = line), globalenv()))
     c(list(trace = paste0(c(trace, ""), collapse = "\n")), describe(value))
+  }, warning = function(w) {
+    said <<- union(said, conditionMessage(w))
+    invokeRestart("muffleWarning")
   })), error = function(e) list(error = conditionMessage(e)))
+  c(found, if (length(said)) list(warnings = I(said)))
 }
 
 packages <- c("base", "MASS", "leaps", "MuMIn", "ISLR")

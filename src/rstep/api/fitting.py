@@ -118,4 +118,7 @@ def update(model: Results, formula: str) -> Results:
     """
     subject = from_fit(model)
     seeing, changed = updated(subject.model, formula)
-    return _fit(subject._replace(model=replace(seeing, formula=changed)))
+    source: Any = seeing.source
+    if source.dialect:
+        source = replace(source, dialect=replace(source.dialect, response=changed.response_label))
+    return _fit(subject._replace(model=replace(seeing, source=source, formula=changed)))

@@ -85,8 +85,20 @@ class Deviance:
 
     def minimise(self, bases: Floats, start: Floats | None = None) -> Minimum:
         """A warm `start` need not be in the span of `bases`. From one, no step may raise the deviance."""
+        if start is not None:
+            return self._iterate(bases, start, guarded=True)[0]
+        start = np.tile(self.family.link.forward(self.family.start(self.response)), (len(bases), 1))
+        found, lowest = self._iterate(bases, start, guarded=False)
+        # R's iterates can overshoot and end far above a deviance that they had reached.
+        if (astray := found.loss > lowest + 1e-6 * (abs(lowest) + 0.1)).any():
+            for mine, again in zip(found[:4], self.minimise(bases[astray], start[astray]), strict=False):
+                mine[astray] = again
+        return found
+
+    def _iterate(self, bases: Floats, eta: Floats, *, guarded: bool) -> tuple[Minimum, Floats]:
+        """Where each model ends, and the lowest deviance on its way."""
         count, link, shift = len(bases), self.family.link, self.response.shift
-        eta = np.tile(link.forward(self.family.start(self.response)), (count, 1)) if start is None else start
+        lowest = np.full(count, np.inf)
         found = Minimum(
             np.empty_like(eta), np.empty(count), np.empty_like(eta), np.full(count, -MAX_ITERATIONS)
         )
@@ -96,15 +108,13 @@ class Deviance:
         for iteration in range(1, MAX_ITERATIONS + 1):
             family, before = self.family_of(live), deviance
             weights, score = self._working(eta, mu, family)
-            if (
-                start is not None
-            ):  # A row far out on the wrong side has no curvature, and would fling the fit away.
+            if guarded:  # A row far out on the wrong side has no curvature, and would fling the fit away.
                 weights = np.maximum(weights, abs(score) / self.reach)
             if iteration == 1:
                 anchor, eta = None, shift + newton_step(bases, weights, score + weights * (eta - shift))
             else:
                 anchor, eta = eta, eta + newton_step(bases, weights, score)
-            ceiling = np.inf if start is None or anchor is None else before + _EPSILON * (abs(before) + 0.1)
+            ceiling = before + _EPSILON * (abs(before) + 0.1) if guarded and iteration > 1 else np.inf
             for _ in range(60):
                 mu = link.mean(eta)
                 deviance = self._deviance(mu, family)
@@ -117,6 +127,7 @@ class Deviance:
                     f"No coefficients keep the mean of the {family.name} family in its range under the "
                     f"{link.name} link. Use another link, or add an intercept."
                 )
+            lowest[live] = np.minimum(lowest[live], deviance)
             done = abs(deviance - before) < _EPSILON * (abs(deviance) + 0.1)
             if done.any() or iteration == MAX_ITERATIONS:
                 found.eta[live], found.loss[live], found.weights[live] = eta, deviance, weights
@@ -124,7 +135,7 @@ class Deviance:
                 if done.all():
                     break
                 live, bases, eta, mu, deviance = (each[~done] for each in (live, bases, eta, mu, deviance))
-        return found
+        return found, lowest
 
     def _flat_start(self, bases: Floats) -> Floats:
         """The point nearest to a constant mean, to retreat to where R would ask for starting values."""

@@ -16,6 +16,7 @@ from rstep.fit.leastsq import LeastSquares, by_width
 from rstep.fit.records import Fitted, Group, Loss, Minimum, Scores
 
 _QUICK_ITERATIONS = 12
+_COLD_WORK = 1_000_000
 _BATCH_CELLS = 1 << 17
 _STACK_CELLS = 1 << 21
 
@@ -29,6 +30,10 @@ class _Neighbours(NamedTuple):
 
 class IterativeEngine:
     """`judge`, if given, replaces a model's loss by a function of its linear predictor."""
+
+    cold = False
+    """Whether small neighbours take R's own iterates. Under a link that is not canonical R stops about 1e-8
+    short of the minimum, which shows in the last digits of a p-value."""
 
     def __init__(self, x: Floats, loss: Loss, judge: Callable[[Floats], Floats] | None = None) -> None:
         self.x, self.loss, self.judge = x, loss, judge
@@ -99,7 +104,8 @@ class IterativeEngine:
 
     def _finish(self, basis: Floats, models: _Neighbours, chosen: Ints, scores: Scores) -> None:
         slow = np.arange(len(chosen))
-        if len(slow) and not (self.loss.profiled or self._fitted.trouble):
+        cold = self.cold and basis.size * len(basis) < _COLD_WORK
+        if len(slow) and not (cold or self.loss.profiled or self._fitted.trouble):
             scores.loss[chosen] = self._climb(basis, models)
             slow = np.flatnonzero(~np.isfinite(scores.loss[chosen]))
         step = max(1, _STACK_CELLS // (basis.size + models.gained[:1].size + 1))

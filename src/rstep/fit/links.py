@@ -33,9 +33,9 @@ def _inside(mu: Floats) -> Floats:
 
 
 def _logistic(eta: Floats) -> Floats:
+    if eta.size and not -30 <= eta.min() <= eta.max() <= 30:
+        eta = np.where(abs(eta) > 30, np.copysign(np.log(EPSILON), eta), eta)
     odds = np.exp(eta)
-    if odds.size and not np.exp(-30) <= odds.min() <= odds.max() <= np.exp(30):
-        odds = np.where(eta < -30, EPSILON, np.where(eta > 30, 1 / EPSILON, odds))
     odds /= odds + 1
     return odds
 
@@ -65,8 +65,8 @@ LINKS = {
         Link(
             "cloglog",
             lambda mu: np.log(-np.log1p(-mu)),
-            lambda eta: _inside(-np.expm1(-np.exp(eta))),
-            lambda eta, mu: np.maximum(np.exp(eta - np.exp(eta)), EPSILON),
+            lambda eta: _inside(-np.expm1(-np.exp(np.minimum(eta, 700)))),
+            lambda eta, mu: np.maximum(np.exp(eta - np.exp(np.minimum(eta, 700))), EPSILON),
         ),
         Link("sqrt", np.sqrt, lambda eta: _positive(eta) ** 2, lambda eta, mu: 2 * eta),
         Link("inverse", lambda mu: 1 / mu, lambda eta: 1 / eta, lambda eta, mu: -mu * mu),

@@ -47,9 +47,8 @@ def _estimate_theta(response: Response, mu: Floats, start: Floats | None = None)
     """
     least, most = np.log([_LEAST_THETA, min(1e5 * _typical_count(response), 1e10)])
     place = -np.log((response.y / mu - 1) ** 2 @ response.prior / response.prior.sum())
-    if (
-        start is not None
-    ):  # The limit can be a false summit, so from there begin again at the moment estimate.
+    if start is not None:
+        # The limit can be a false summit, so from there begin again at the moment estimate.
         place = np.where(np.log(start) < most - 1e-9, np.log(start), place)
     place = np.clip(np.nan_to_num(place), least, most)
     low, high = np.full(len(place), -np.inf), np.full(len(place), np.inf)

@@ -10,7 +10,7 @@ from rstep.fit.families import Family, Gaussian, NegativeBinomial
 from rstep.fit.huber import HuberLoss
 from rstep.fit.irls import Deviance
 from rstep.fit.iterative import IterativeEngine
-from rstep.fit.leastsq import LeastSquares
+from rstep.fit.leastsq import GLM_TOLERANCE, LeastSquares
 from rstep.fit.linear import LinearEngine
 from rstep.fit.negbin import ProfiledTheta
 from rstep.fit.records import Fitted, Group, Loss, Response, Scores
@@ -130,7 +130,6 @@ def score_statistic(small: Solution, x: Floats, response: Response) -> float:
     assert isinstance(small.kind, Family)
     link = small.kind.link
     mu = link.mean(small.eta)
-    solver = LeastSquares(x, (response.y - mu) / link.slope(small.eta, mu), small.weights).move_to(
-        range(x.shape[1])
-    )
+    working = (response.y - mu) / link.slope(small.eta, mu)
+    solver = LeastSquares(x, working, small.weights, tolerance=GLM_TOLERANCE).move_to(range(x.shape[1]))
     return float(solver.effects @ solver.effects)

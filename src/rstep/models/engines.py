@@ -22,9 +22,9 @@ class Built(NamedTuple):
 class _NotingRows(patsy.NAAction):
     kept: Bools | None = None
 
-    def handle(self, values: Any, is_NAs: Any, origins: Any) -> Any:
+    def handle_NA(self, values: Any, is_NAs: Any, origins: Any) -> Any:
         self.kept = ~np.any(is_NAs, axis=0) if is_NAs else None
-        return super().handle(values, is_NAs, origins)
+        return super().handle_NA(values, is_NAs, origins)
 
 
 def is_patsy(spec: Any) -> bool:

@@ -16,7 +16,7 @@ from rstep.models.results import Predicting, PredictingLinear, describe_terms, r
 
 
 class GLM(glm.GLM):
-    __doc__ = glm.GLM.__doc__
+    """statsmodels' GLM."""
 
     def initialize(self) -> None:
         # The columns have full rank by R's rule, which unlike statsmodels' does not depend on their units.
@@ -24,9 +24,13 @@ class GLM(glm.GLM):
         self.wnobs = rows if self.freq_weights is None else self.freq_weights.sum()
         self.df_model, self.df_resid = rank - 1, self.wnobs - rank
 
+    def predict(self, *arguments: Any, **options: Any) -> Any:
+        with np.errstate(over="ignore"):  # Under separation the odds overflow on their way to the right mean.
+            return super().predict(*arguments, **options)
+
 
 class GLMResults(Predicting, glm.GLMResults):
-    __doc__ = glm.GLMResults.__doc__
+    """statsmodels' results of a GLM, predicting from R's formulas."""
 
     def predict(self, exog: Any = None, transform: bool = True, *, offset: Any = None, **options: Any) -> Any:
         """Predict the mean, or with ``which="linear"`` the linear predictor, from a frame of new data."""
@@ -50,7 +54,7 @@ class GLMResults(Predicting, glm.GLMResults):
 
 
 class RLMResults(PredictingLinear, robust_linear_model.RLMResults):
-    __doc__ = robust_linear_model.RLMResults.__doc__
+    """statsmodels' results of an RLM, predicting from R's formulas."""
 
     @property
     def resid(self) -> Any:

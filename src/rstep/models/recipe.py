@@ -19,7 +19,7 @@ from rstep.models.origin import Results
 from rstep.models.results import robust_result
 
 _WELL_CONDITIONED = 1e6
-_SET_BY_FIT = ("rank", "df_model", "df_resid", "mu", "weights", "scale", "scaletype", "cov", "scale_est")
+_SET_BY_FIT = ("rank", "df_model", "df_resid", "mu", "weights", "scale", "scaletype", "cov", "_transparams")
 
 
 @dataclass(frozen=True)

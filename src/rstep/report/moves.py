@@ -92,11 +92,11 @@ class Names:
         """The ``anova`` component of a search."""
         left = n - np.array([place.fitted.rank for place in places])
         loss = np.array([place.fitted.loss for place in places])
-        df = np.diff(left, prepend=np.nan)
+        df, change = np.diff(left, prepend=np.nan), abs(np.diff(loss, prepend=np.nan))
         columns = {
             "Step": [place.change for place in places],
             "Df": abs(df) if self.mass else df,
-            "Deviance": abs(np.diff(loss, prepend=np.nan)),
+            "Deviance": np.where((df == 0) & (change < 1e-9 * loss), 0, change),
             "Resid. Df": left,
             "Resid. Dev": loss,
             (self.value if len(places) > 1 else "") or self.label: np.array(

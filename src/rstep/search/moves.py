@@ -16,6 +16,7 @@ from rstep.criteria import Criterion, CrossValidated, Robust
 from rstep.errors import OptionError
 from rstep.fit.families import Family, Gaussian, NegativeBinomial
 from rstep.fit.folds import FoldEngine
+from rstep.fit.iterative import IterativeEngine
 from rstep.fit.model import Sample
 from rstep.fit.records import Engine, Fitted, Group, Scores
 from rstep.fit.solve import HeldTheta, Huber, estimates_theta, make_engine, score_statistic, solve
@@ -119,6 +120,8 @@ class Survey:
             engine: Engine = HeldTheta(x, self.response, kind)
         else:
             engine = make_engine(x, self.response, kind, self._expected)
+        if isinstance(engine, IterativeEngine) and isinstance(kind, Family):
+            engine.cold = bool(self.test) and kind.link.name != kind.canonical_link
         if self._folds is None:
             return engine
         if estimates_theta(kind):  # Deviances compare only under one theta.
