@@ -46,7 +46,7 @@ def assert_exact(x, y, max_size, nbest, n_jobs=1, ties=False):
     for size in range(1, max_size + 1):
         lengths = brute_force(system, norms, size)
         rows = [row for row in found if len(row.columns) == size]
-        close = {"rel": 1e-8, "abs": 2e-13 * norms[-1]}
+        close = {"rel": 1e-8, "abs": (2e-11 if ties else 2e-13) * norms[-1]}
         assert [row.loss**0.5 for row in rows] == pytest.approx(sorted(lengths.values())[:nbest], **close)
         assert [row.loss**0.5 for row in rows] == pytest.approx(
             [lengths[row.columns] for row in rows], **close

@@ -111,6 +111,14 @@ def powers(rng, p):
     return t[:, None] ** np.arange(1, p + 1), np.sin(6 * t) + 0.1 * rng.standard_normal(len(t))
 
 
+def difference(rng, p):
+    """A perfect fit, in which rounding is far larger than the response's own size suggests."""
+    x = plain(rng, p)[0]
+    a, b = rng.permutation(p)[:2]
+    x[:, [a, b]] += 1e4
+    return x, x[:, a] - x[:, b]
+
+
 def orthogonal(rng, p):
     basis = np.linalg.qr(np.column_stack([np.ones(p + 5), rng.standard_normal((p + 5, p + 1))]))[0]
     return basis[:, 1:-1], basis[:, 1:-1] @ rng.integers(3, size=p) + basis[:, -1]
@@ -127,6 +135,7 @@ WITH_CLEAR_TIES: dict[str, Maker] = {
     "square": lambda rng, p: plain(rng, p, n=p + 1),
     "perfect": lambda rng, p: plain(rng, p, sigma=0),
     "perfect and wide": lambda rng, p: plain(rng, p, n=p - 1, sigma=0),
+    "difference": difference,
     "constant response": lambda rng, p: (plain(rng, p)[0], np.full(3 * p + 5, 2.5)),
 }
 DESIGNS: dict[str, Maker] = {

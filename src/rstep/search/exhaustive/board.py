@@ -70,6 +70,8 @@ def offer(problem: Problem, board: Board, space: Space, columns: Ints, size: int
             if order > 0:
                 break
         place -= 1
+    if place > last:
+        return True
     space.meter[SPENT] += (last - place) * size // 4
     for i in range(last, place - 1, -1):
         scores[size, i, LOSS] = scores[size, i - 1, LOSS] if i > place else loss
@@ -80,9 +82,7 @@ def offer(problem: Problem, board: Board, space: Space, columns: Ints, size: int
     # The margin covers the rounding of a bound. It is capped, or it would swallow a residual that is
     # itself hardly more than rounding.
     length = sqrt(scores[size, last, LOSS])
-    length += (
-        1e-9 * length + min(4e-15, 1e-4 * length) + 1e-15 if length else 2 * NOISE * problem.norms[-1] + noise
-    )
+    length += 1e-9 * length + min(4e-15, 1e-4 * length) + 1e-15 if length else 2 * noise
     board.ceilings[size] = min(board.ceilings[size], length * length)
     return True
 

@@ -66,6 +66,7 @@ def descend(problem: Problem, board: Board, space: Space, origin: Ints, rss: flo
     blocks, frames, scratch, meter = space.blocks, space.frames, space.scratch, space.meter
     ceilings, last = board.ceilings, board.scores.shape[1] - 1
     order, bounds, noise = space.indices[ORDER], scratch[BOUNDS], (NOISE * problem.norms[-1] / 4) ** 2
+    # The origin is the only child of level 0, which drops the extra column that `invert` added.
     frames[0, FIXED], frames[0, FREE], frames[0, _CHILD] = origin[FIXED], origin[FREE] + 1, origin[FREE] - 1
     frames[0, LOW], frames[0, HIGH] = origin[LOW], origin[HIGH]
     blocks[LIVE, origin[FREE]], blocks[RSS, 0] = 1.0, rss
@@ -80,6 +81,7 @@ def descend(problem: Problem, board: Board, space: Space, origin: Ints, rss: flo
             continue
         size, rss, node = frames[level, FIXED] + free - 1, blocks[base + RSS, 0], space.stack[meter[TOP]]
 
+        # This child and the later ones that can keep few columns are, together, one node with the last set free.
         if level > 0 and child >= _WORTH_SCREENING and high - (size - child) <= MOST_SCREENED:
             child = min(size - high + MOST_SCREENED, free - 1)
             while not blocks[base + LIVE, child]:
@@ -118,7 +120,7 @@ def descend(problem: Problem, board: Board, space: Space, origin: Ints, rss: flo
         if first > final:
             continue
 
-        if level > 0:
+        if level > 0:  # The origin itself is never put back, or the search might not advance.
             leaving |= meter[SPENT] > (_LEAST_SPENT if space.hungry[0] else meter[BUDGET])
             leaving |= level + 2 == len(frames) or 2 * meter[TOP] > len(space.stack)
         if tied or leaving:

@@ -134,7 +134,7 @@ def first_lead(problem: Problem, board: Board, space: Space, node: Ints) -> int:
     if node[HIGH] > fixed + 1:
         _correlate(problem, space, node[HEAD:], fixed, count)
         meter[SPENT] += free * free * (fixed + 8) // 16
-    deadline = meter[SPENT] + meter[BUDGET] + 4 * free * free
+    deadline = meter[SPENT] + max(meter[BUDGET], 2 * free * free)  # Long enough to repay the setting up.
     for lead in range(fixed, fixed + node[LEADS]):
         for size in range(node[LOW], min(node[HIGH], fixed + count - lead) + 1):
             need = 1 - board.ceilings[size] / rss - scratch[_FIT, lead] ** 2
