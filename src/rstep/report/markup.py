@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import Literal
 
 from rstep.report.cells import LEGEND
-from rstep.report.grid import Column, Grid
+from rstep.report.grid import Grid
 
 Format = Literal["markdown", "latex", "html"]
 _LATEX = {c: "\\" + c for c in "&%$#_{}"} | {c: "{" + c + "}" for c in "[]*"}
 _LATEX |= {
     "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
+    "~": r"\ensuremath\sim{}",
     "^": r"\textasciicircum{}",
     "|": r"\textbar{}",
 }
@@ -57,15 +57,11 @@ def paragraph(text: str, form: Format) -> str:
     return "\\noindent " + " \\\\\n".join(lines)
 
 
-def _latex_layout(table: str, columns: list[Column], align: list[str]) -> str:
-    """Let long lists of variables wrap, since they would run off the page."""
-    layout = "".join(
-        r"p{0.3\linewidth}"
-        if name == "variables" and max(map(len, cells), default=0) > _LONGEST_LATEX_CELL
-        else side[0]
-        for (name, cells), side in zip(columns, align, strict=True)
-    )
-    return f"\\begin{{tabular}}{{{layout}}}\n" + table.partition("\n")[2]
+def _latex_layout(table: str, align: list[str], wrapped: int | None) -> str:
+    """tabulate's table with room around it, and with lines that break in the column `wrapped`."""
+    layout = "".join(r"p{0.3\linewidth}" if i == wrapped else side[0] for i, side in enumerate(align))
+    body = table.partition("\n")[2]
+    return f"\\medskip\\noindent\n\\begin{{tabular}}{{{layout}}}\n{body}\n\\medskip"
 
 
 def render(grid: Grid, form: Format) -> str:
@@ -78,6 +74,12 @@ def render(grid: Grid, form: Format) -> str:
     for name, row in (grid.winners or {}).items():
         cells = escaped[names.index(name)]
         cells[row] = _BOLD[form] % cells[row]
+    # A long list of variables would run off the page. In the last column, \raggedright would break the row's end.
+    wrapped = names.index("variables") if form == "latex" and "variables" in names[:-1] else None
+    if wrapped and max(map(len, escaped[wrapped]), default=0) > _LONGEST_LATEX_CELL:
+        escaped[wrapped] = [r"\raggedright " + cell for cell in escaped[wrapped]]
+    else:
+        wrapped = None
     align = ["left" if name in _TEXT_COLUMNS else "right" for name in names]
     table = tabulate(
         list(zip(*escaped, strict=True)),
@@ -87,7 +89,7 @@ def render(grid: Grid, form: Format) -> str:
         colalign=align if len(grid.labels) else None,
     )
     if form == "latex":
-        table = _latex_layout(table, columns, align)
+        table = _latex_layout(table, align, wrapped)
     elif form == "html":  # A notebook's own style would put these cells on the right.
         table = re.sub("<(t[dh])>", r'<\1 style="text-align: left;">', table)
     parts = [paragraph(grid.heading, form)] * bool(grid.heading) + [table]

@@ -143,7 +143,7 @@ def plot_by_size(
     else:
         ax = new_axes(ax, max(5.5, 1 + 0.2 * min(span, _MOST_TICKS)), 3.6 + _widest(changes))
     heights = _curve(ax, x, values, line, int(order[0]))
-    ax.set_xlim(x.min() - (0.25 if beside else 0.5), x.max() + (0.95 if beside else 0.5))
+    ax.set_xlim(x.min() - (0.25 if beside else 0.5), x.max() + (1.1 if beside else 0.5))
     ax.set_xticks(range(x.min(), x.max() + 1, math.ceil(span / 20)))
     ax.set_xlabel("Size")
     ax.set_ylabel(label, **PLAIN)
