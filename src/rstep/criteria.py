@@ -245,8 +245,10 @@ def resolve(criterion: str | Criterion | Callable[[Stats], float]) -> Criterion:
     """The criterion that a name in any letter case, or a bare function of `Stats`, stands for."""
     if isinstance(criterion, Criterion):
         return criterion
-    if any(criterion is maker for maker in (raic, cv, pvalue)):
-        return criterion()  # type: ignore[operator, call-arg, return-value]
+    makers: tuple[Callable[..., Any], ...] = (raic, cv, pvalue)
+    for maker in makers:
+        if criterion is maker:
+            return maker()
     if callable(criterion):
         return Criterion(getattr(criterion, "__name__", "criterion").strip("<>"), criterion)
     if isinstance(criterion, str) and criterion.lower() in _NAMED:
