@@ -237,6 +237,7 @@ def pvalue(*, enter: float = 0.05, remove: float = 0.10) -> Criterion:
 
 
 RAIC = raic()
+_MAKERS: tuple[Any, ...] = (raic, cv, pvalue)
 FIXED_PENALTY = (BIC, AICF, CP, ADJR2)
 _NAMED = {each.label.lower(): each for each in (AIC, BIC, AICC, AICF, RAIC, CP, ADJR2, cv())}
 
@@ -245,10 +246,8 @@ def resolve(criterion: str | Criterion | Callable[[Stats], float]) -> Criterion:
     """The criterion that a name in any letter case, or a bare function of `Stats`, stands for."""
     if isinstance(criterion, Criterion):
         return criterion
-    makers: tuple[Callable[..., Any], ...] = (raic, cv, pvalue)
-    for maker in makers:
-        if criterion is maker:
-            return maker()
+    if made := [maker() for maker in _MAKERS if maker is criterion]:
+        return made[0]
     if callable(criterion):
         return Criterion(getattr(criterion, "__name__", "criterion").strip("<>"), criterion)
     if isinstance(criterion, str) and criterion.lower() in _NAMED:
