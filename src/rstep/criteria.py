@@ -237,7 +237,7 @@ def pvalue(*, enter: float = 0.05, remove: float = 0.10) -> Criterion:
 
 
 RAIC = raic()
-_MAKERS: tuple[Any, ...] = (raic, cv, pvalue)
+_DEFAULTS: list[tuple[object, Criterion]] = [(raic, RAIC), (cv, cv()), (pvalue, pvalue())]
 FIXED_PENALTY = (BIC, AICF, CP, ADJR2)
 _NAMED = {each.label.lower(): each for each in (AIC, BIC, AICC, AICF, RAIC, CP, ADJR2, cv())}
 
@@ -246,8 +246,9 @@ def resolve(criterion: str | Criterion | Callable[[Stats], float]) -> Criterion:
     """The criterion that a name in any letter case, or a bare function of `Stats`, stands for."""
     if isinstance(criterion, Criterion):
         return criterion
-    if made := [maker() for maker in _MAKERS if maker is criterion]:
-        return made[0]
+    for maker, made in _DEFAULTS:
+        if criterion is maker:
+            return made
     if callable(criterion):
         return Criterion(getattr(criterion, "__name__", "criterion").strip("<>"), criterion)
     if isinstance(criterion, str) and criterion.lower() in _NAMED:
