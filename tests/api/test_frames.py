@@ -217,3 +217,20 @@ def test_later_edits_do_not_change_a_fit(clean, form):
             data[name][:9] = 0
     assert_same(update(fit, "~ . + k"), expected)
     assert_allclose(fit.model.endog, clean.y)
+
+
+def test_a_date_computed_in_python_is_days_and_is_remembered(d):
+    data = d.assign(t=DATES)
+    fit = lm("y ~ I(t - t.min()) + I(t > pd.Timestamp('2020-02-01'))", data)
+    assert_allclose(fit.params, lm("y ~ i + I(i > 31)", d.assign(i=d.index)).params)
+    assert_allclose(fit.predict(data.tail(1)), fit.fittedvalues.tail(1))
+
+
+def test_the_largest_unsigned_integers_do_not_wrap(d):
+    data = d.assign(v=d.k.astype("uint64") * np.uint64(2**60))
+    assert_allclose(lm("y ~ np.log(v)", data).fittedvalues, lm("y ~ log(k)", d).fittedvalues)
+
+
+@pytest.mark.parametrize("kind", [list, pd.Categorical])
+def test_a_code_held_both_as_number_and_as_text_is_one_level(d, kind):
+    assert list(lm("y ~ 0 + v", d.assign(v=kind([1, "1", "a"] * 24))).params.index) == ["v1", "va"]

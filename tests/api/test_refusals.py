@@ -159,3 +159,15 @@ def test_other_whole_numbers_are_not_identifiers(d):
 def test_levels_that_differ_by_spaces_are_pointed_out(d):
     with pytest.warns(RStepWarning, match="'b1' and 'b1 '"):
         lm("y ~ b", d.assign(b=d.b.mask(d.index == 0, "b1 ")))
+
+
+def test_a_third_outcome_in_a_text_response(d):
+    with pytest.raises(DataError, match=r"'yn' has '\?' among its outcomes"):
+        glm("yn ~ x", d.assign(yn=d.yn.mask(d.k == 1, "?")), family="binomial")
+    with pytest.warns(RStepWarning, match="'no' is failure, and 'No', 'yes' are all success"):
+        glm("yn ~ x", d.assign(yn=d.yn.mask(d.k == 1, "No")), family="binomial")
+
+
+def test_a_file_read_with_the_wrong_separator():
+    with pytest.raises(FormulaError, match="They have 'y;dose;group'"):
+        lm("y ~ dose", {"y;dose;group": ["1;2;a", "3;4;b"]})

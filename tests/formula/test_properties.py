@@ -5,7 +5,7 @@ import contextlib
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from rstep import RStepError, lm
@@ -24,6 +24,7 @@ PIECES = "x g y . 0 1 2 1e5 .5 0x1F 3L + - * : / ^ ** %in% %% ( ) [ ] { } , = ==
 soup = st.lists(st.sampled_from([*PIECES.split(), " ", "\n", "'s'", "`a b`"]), max_size=12).map("".join)
 
 LEAVES = ["x", "g", "L", "m", "t", "2", "0", "-1", "0.5", "1e9", "'a'", "NA", "NULL", "TRUE", "Inf", "x[0]"]
+LEAVES += ["poly(x, 2)"]
 FUNCTIONS = "I log round pmin max sd quantile factor ordered relevel C cut scale poly bs ns cr cbind offset c"
 FUNCTIONS += " ifelse interaction as.numeric as.Date as.character is.na np.log"
 OPERATORS = ["+", "-", "*", "/", "^", ":", "%in%", "%%", ">", "==", "&", "|"]
@@ -51,6 +52,7 @@ def test_any_text_gives_a_formula_or_our_error(text):
 
 @quick
 @given(soup | soup.map("I({})".format) | expressions)
+@example("I(x`a b`)")
 def test_a_printed_formula_parses_back_to_itself(right):
     try:
         formula = read_formula(f"y ~ {right}", ["y", "x", "g"])
@@ -72,6 +74,7 @@ def test_any_column_name_can_be_written(name):
 
 @quick
 @given(expressions)
+@example("poly(x, 2) > 0")
 def test_any_expression_gives_a_fit_that_predicts_or_our_error(right):
     try:
         fit = lm(f"y ~ {right}", DATA)

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from rstep.arrays import Floats
 from rstep.digits import format_number
-from rstep.errors import DataError, listed
+from rstep.errors import DataError, listed, warn
 from rstep.fit.families import Binomial, Family, Poisson
 from rstep.fit.records import Response
 from rstep.fit.solve import Kind
-from rstep.formula.suspects import refuse_measurements
+from rstep.formula.suspects import refuse_marks, refuse_measurements
 from rstep.formula.values import Factor, Matrix, Value, numbers
 
 
@@ -26,6 +26,12 @@ def _from_factor(label: str, factor: Factor, kind: Kind) -> Floats:
         raise DataError(
             f"The response {label!r} holds text or categories ({listed(factor.labels, 3)}). "
             "Convert it to numbers, or use the binomial family for two outcomes."
+        )
+    if factor.from_text and len(factor.levels) > 2:
+        refuse_marks(label, factor)
+        warn(
+            f"The response {label!r} has {len(factor.levels)} values: {factor.labels[0]!r} is failure, and "
+            f"{listed(factor.labels[1:])} are all success. Write factor({label}) if that is meant."
         )
     return (factor.codes > 0).astype(float)
 

@@ -1,5 +1,6 @@
 """A column of any dtype as a value."""
 
+from dataclasses import replace
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -30,7 +31,8 @@ def from_column(column: Any) -> Value:
     column = pd.Series(column, copy=False)
     if isinstance(dtype, pd.CategoricalDtype):
         levels = tuple(dtype.categories.tolist())
-        return Factor(column.array.codes.astype(np.intp), levels, bool(dtype.ordered))
+        factor = Factor(column.array.codes.astype(np.intp), levels, bool(dtype.ordered))
+        return factor if dtype.categories.inferred_type in ("string", "integer") else factor.merged()
     if column.dtype.kind in "fiub":
         values = column.to_numpy(dtype=float, na_value=np.nan)
         return Logical(values) if column.dtype.kind == "b" else values
@@ -76,10 +78,8 @@ def _from_distinct(codes: Ints, distinct: Any) -> Value:
         raise WrongKind(f"it holds {kind} values. Convert it to numbers or to text")
     labels = tuple(distinct if kind == "string" else map(level_label, distinct))
     text = Factor(codes, labels, from_text=True, unsorted=True)
-    if kind != "string":  # 1 and "1" are one level.
-        text = Factor(
-            text.recoded(once := tuple(dict.fromkeys(labels))).codes, once, from_text=True, unsorted=True
-        )
+    if kind != "string":
+        text = replace(text.merged(), unsorted=True)
     return text if len(labels) > MAX_COLUMNS else text.in_order()
 
 
@@ -94,7 +94,7 @@ def days(times: Any) -> Floats:
 
 def for_python(column: pd.Series) -> pd.Series:
     """A copy of a column for Python code, with small, nullable and boxed numbers as NumPy's widest."""
-    if column.dtype.kind in "iu" and not column.hasnans:
+    if column.dtype.kind in "iu" and not column.hasnans and not (column >= 2.0**63).any():
         return column.astype(np.int64).copy()
     kind = pd.api.types.infer_dtype(column) if column.dtype == object else ""
     if column.dtype.kind in "fiub" or kind in (*_NUMBERS, "boolean"):

@@ -21,6 +21,7 @@ from rstep.formula.frames import Frame, as_array, shape_of
 from rstep.formula.functions import BINARY, COMPARISONS, CONSTANTS, FUNCTIONS, UNARY
 from rstep.formula.nodes import Node, deparse
 from rstep.formula.values import (
+    TIMES,
     Factor,
     Logical,
     Matrix,
@@ -53,6 +54,8 @@ class Evaluator:
             return self._value(node)
         with np.errstate(all="ignore"):
             value = self._value(node, whole=True)
+        if isinstance(value, Logical) and value.values.ndim == 2:
+            value = Matrix.numbered(value.values)
         inner = value.codes if isinstance(value, Factor) else getattr(value, "values", value)
         if isinstance(inner, np.ndarray) and inner.shape[:1] == (len(self.frame),) and inner.ndim <= 2:
             return value
@@ -78,7 +81,7 @@ class Evaluator:
             raise failure(node, self.frame, error) from None
         if isinstance(value, Factor) or (not self.learning and "factor " + deparse(node) in self.memory):
             return self._as_learned(deparse(node), value)
-        if node.kind in ("call", "python") and isinstance(value, int | float | np.number):
+        if node.kind in ("call", "python") and isinstance(value, (int, float, np.number, *TIMES)):
             return self.memory.setdefault("value of " + deparse(node), value)
         return value
 
@@ -178,7 +181,7 @@ class Evaluator:
         return self.environment.resolve(dotted)
 
     def _call(self, node: Node) -> Any:
-        name = node.text.removeprefix("splines::").removeprefix("stats::")
+        name = node.text.removeprefix("splines::").removeprefix("stats::").removeprefix("base::")
         positional = [child for child in node.children if child.kind != "keyword"]
         named = {child.text: child.children[0] for child in node.children if child.kind == "keyword"}
         if callable(self.environment.get(name)) or not (

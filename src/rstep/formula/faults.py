@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from rstep.errors import FormulaError, suggestion
+from rstep.errors import FormulaError, listed, suggestion
 from rstep.formula.frames import Frame
 from rstep.formula.nodes import Node, deparse
 from rstep.formula.terms import columns_in
@@ -19,7 +19,7 @@ def unknown_column(node: Node, frame: Frame) -> FormulaError:
     elif bare := [each for each in bare if spell_name(each) != each]:
         hint = f" Write {spell_name(bare[0])}, with the backticks."
     else:
-        hint = suggestion(name, names)
+        hint = suggestion(name, names) or (f" They have {listed(names)}." if names else "")
     return node.error(f"The data have no column {name!r}.{hint}")
 
 

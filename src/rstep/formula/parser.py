@@ -5,7 +5,7 @@ Anything else inside a call, such as a lambda or a subscript, is kept as Python 
 """
 
 import ast
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from rstep.digits import format_number
 from rstep.errors import FormulaError, LimitError
@@ -19,6 +19,9 @@ _PREFIX = {"!": 2, "+": 8, "-": 8, "~": 8}
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
 _HINTS = {word: f"Write {ours} for it." for word, ours in {"and": "&", "or": "|", "in": "%in%"}.items()}
 _HINTS |= {"$": "Write the column's name alone.", "=": "The sides are joined by ~, and equality is ==."}
+_HINTS |= dict.fromkeys(
+    "\u223c\u02dc\u2212\u2013\u2217\u2018\u201c", "It is a typeset symbol: type it again."
+)
 _DEEPEST_TREE = 3 * MAX_NESTING  # Signs, powers and mixed operators nest without brackets.
 _TOO_DEEP = f"The formula is nested more than {MAX_NESTING} deep. Compute the deep part as a column."
 
@@ -193,6 +196,8 @@ class _Parser:
     def python(self, first: int) -> Node | None:
         """The tokens from `first` to here as Python source, in which ``^`` is still a power."""
         tokens = self.tokens[first : self.position]
+        if any(a.kind == "name" and b.kind == "quoted" and a.end == b.start for a, b in pairwise(tokens)):
+            return None
         code = "".join(
             " " * (i > 0 and token.start > tokens[i - 1].end) + _in_python(token)
             for i, token in enumerate(tokens)

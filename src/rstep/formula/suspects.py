@@ -63,6 +63,15 @@ def _refuse_numbers(label: str, factor: Factor) -> None:
     )
 
 
+def refuse_marks(label: str, factor: Factor) -> None:
+    """In a response, a mark for a missing value would sort first and become the only failure."""
+    if marks := [level for level in factor.levels if level.strip().lower() in _NO_VALUE]:
+        raise DataError(
+            f"The response {label!r} has {listed(marks)} among its outcomes. Replace that with NaN, "
+            f"or write factor({label}) if it is one."
+        )
+
+
 def refuse_identifier(label: str, factor: Factor) -> None:
     """A factor with nearly a level for each row fits anything."""
     if len(factor.levels) >= max(5, 0.9 * len(factor.codes)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import date, timedelta
 from itertools import compress
 from typing import Any
 
@@ -12,6 +13,8 @@ from rstep.arrays import Floats, Ints
 from rstep.digits import format_number
 from rstep.formula.collation import collated
 from rstep.formula.limits import MAX_COLUMNS
+
+TIMES = (date, timedelta, np.datetime64, np.timedelta64)
 
 
 class WrongKind(Exception):
@@ -63,6 +66,11 @@ class Factor:
         lookup = np.array([*(place.get(label, -1) for label in self.labels), -1], dtype=np.intp)
         return replace(self, codes=lookup[self.codes], levels=tuple(levels), unsorted=False)
 
+    def merged(self) -> "Factor":
+        """Levels that print alike as one, as 0.1 + 0.2 and 0.3 are in R, and as 1 and "1" are."""
+        distinct = dict(zip(self.labels, self.levels, strict=True))
+        return self if len(distinct) == len(self.levels) else self.recoded(list(distinct.values()))
+
     def in_order(self) -> "Factor":
         return self.recoded(collated(self.levels)) if self.unsorted else self
 
@@ -101,16 +109,16 @@ def as_factor(value: Any) -> Factor:
     if isinstance(value, Days):
         levels = np.round(levels * 86_400).astype("datetime64[s]")
     factor = Factor(codes, tuple(levels.tolist()))
-    if len(levels) > MAX_COLUMNS:
-        return factor
-    # Numbers that print alike are one level, as 0.1 + 0.2 and 0.3 are in R.
-    distinct = dict(zip(factor.labels, factor.levels, strict=True))
-    return factor if len(distinct) == len(levels) else factor.recoded(list(distinct.values()))
+    return factor if len(levels) > MAX_COLUMNS else factor.merged()
 
 
 def numbers(value: Any) -> Floats:
     if isinstance(value, Factor):
         raise WrongKind("it holds text or categories where numbers are needed. Convert it with pd.to_numeric")
+    if isinstance(value, TIMES):
+        is_span = isinstance(value, timedelta | np.timedelta64)
+        span = pd.Timedelta(value) if is_span else pd.to_datetime(value, utc=True) - pd.Timestamp(0, tz="UTC")
+        return np.asarray(span / pd.Timedelta(days=1))
     if isinstance(value, Matrix) and len(value.suffixes) == 1:
         return value.values[:, 0]
     return np.asarray(value.values if isinstance(value, Logical | Matrix) else value, dtype=float)
