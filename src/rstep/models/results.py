@@ -189,6 +189,8 @@ def _linear(
         solution.root,
         solution.unscaled,
     )
+    if sample.response.counts is not None:  # WLS has no frequency weights.
+        model.df_resid = sample.response.n - model.rank
     found = (OLSResults if weights is None else RegressionResults)(
         model, solution.coefficients, solution.unscaled
     )
