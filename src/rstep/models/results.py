@@ -38,7 +38,9 @@ class Predictor:
         offset = self.offset_name if offset is None else offset
         if offset is not None:
             shift = shift + (
-                float(offset) if isinstance(offset, int | float | np.number) else frame.vector(offset, "offset")
+                float(offset)
+                if isinstance(offset, int | float | np.number)
+                else frame.vector(offset, "offset")
             )
         elif self.has_offset:
             raise OptionError("The fit's offset was an array, so predict needs offset= for the new rows.")
