@@ -161,7 +161,8 @@ def cut(
     dig_lab: int = 3,
     ordered_result: bool = False,
 ) -> Factor | Floats:
-    x = numbers(x)
+    if (x := numbers(x)).ndim != 1:
+        raise ValueError("it takes one column")
     if not memory:
         if np.size(breaks) > 1:
             memory["edges"] = np.sort(numbers(breaks))

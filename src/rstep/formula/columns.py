@@ -19,10 +19,10 @@ _DAY = np.timedelta64(1, "D")
 
 def from_column(column: Any) -> Value:
     """A Series, frame or array as a value. Dates and durations are numbers of days."""
-    if isinstance(column, Days):
-        return column
     if column.ndim != 1:
         return _from_matrix(column)
+    if isinstance(column, Days):
+        return column
     dtype = column.dtype
     if isinstance(column, np.ma.MaskedArray):
         column = pd.Series(column.tolist())

@@ -18,7 +18,7 @@ from rstep.formula.environment import Environment
 from rstep.formula.faults import failure, unknown_column
 from rstep.formula.foreign import in_row_order, run_python, run_stateful
 from rstep.formula.frames import Frame, as_array, shape_of
-from rstep.formula.functions import BINARY, COMPARISONS, CONSTANTS, FUNCTIONS, UNARY
+from rstep.formula.functions import BINARY, COMPARISONS, CONSTANTS, FUNCTIONS, UNARY, bind
 from rstep.formula.nodes import Node, deparse
 from rstep.formula.values import (
     TIMES,
@@ -29,7 +29,6 @@ from rstep.formula.values import (
     WrongKind,
     as_factor,
     level_label,
-    numbers,
     to_pandas,
 )
 
@@ -193,10 +192,8 @@ class Evaluator:
             arguments[0] = exact
         keywords = {key.replace(".", "_"): self._value(child) for key, child in named.items()}
         if name == "cbind":
-            suffixes = [child.text if child.kind == "name" else "" for child in positional]
-            return Matrix(
-                np.column_stack([*map(numbers, [*arguments, *keywords.values()])]), (*suffixes, *named)
-            )
+            names = [child.text if child.kind == "name" else "" for child in positional]
+            return bind([*names, *named], [*arguments, *keywords.values()])
         if name in LEARNERS:
             return LEARNERS[name](self.memory.setdefault(deparse(node), {}), *arguments, **keywords)
         if name in ("factor", "ordered") and "labels" in keywords and len(arguments) == 1:

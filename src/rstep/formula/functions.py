@@ -147,6 +147,17 @@ def _offset(x: Any) -> Any:
     return values
 
 
+def bind(names: list[str], parts: list[Any]) -> Matrix:
+    """``cbind``. A part that has several columns keeps their names."""
+    suffixes = (
+        part.suffixes if isinstance(part, Matrix) else (name,)
+        for name, part in zip(names, parts, strict=True)
+    )
+    values = np.column_stack([*map(numbers, parts)])
+    named = tuple(suffix for each in suffixes for suffix in each)
+    return Matrix(values, named) if len(named) == values.shape[1] else Matrix.numbered(values)
+
+
 def _combine(*parts: Any) -> list[Any]:
     return [item for part in parts for item in items(part)]
 
