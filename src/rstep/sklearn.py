@@ -7,7 +7,8 @@ import numpy as np
 
 from rstep.api.features import Features, StepwiseChoice, best_subset
 from rstep.arrays import Bools, Floats
-from rstep.errors import DataError, MissingExtraError, OptionError, listed
+from rstep.errors import DataError, OptionError, listed
+from rstep.report.plots import MissingExtraError
 
 try:
     from sklearn.base import BaseEstimator

@@ -11,7 +11,8 @@ from rstep.fit.irls import Deviance
 from rstep.fit.iterative import IterativeEngine
 from rstep.fit.leastsq import by_width
 from rstep.fit.linear import LinearEngine
-from rstep.fit.records import Engine, Fitted, Group, Response, Scores
+from rstep.fit.records import Engine, Fitted, Group, Minimum, Response, Scores
+from rstep.fit.solve import is_least_squares
 
 Fold = tuple[Ints, Ints]
 """Training rows and test rows."""
@@ -25,24 +26,30 @@ def mean_error(eta: Floats, test: Response, family: Family | None) -> Floats:
 
 
 class _LinearFold:
-    """The predictions of every neighbour follow from the training fit's directions on the test rows."""
+    """The errors of every neighbour follow from the training fit's directions on the test rows.
 
-    def __init__(self, x: Floats, response: Response, fold: Fold) -> None:
-        self.solver = LinearEngine(x[fold[0]], response.take(fold[0]), None, expected=0).solver
-        self.x, self.test = x[fold[1]], response.take(fold[1])
+    A rotation of the test rows leaves their sum of squared errors alone, so they too shrink to a triangle.
+    """
+
+    def __init__(self, x: Floats, response: Response, fold: Fold, expected: int | None) -> None:
+        train, test = fold
+        self.solver = LinearEngine(x[train], response.take(train), None, expected).solver
+        held_out = response.take(test)
+        rows = LinearEngine(x[test], held_out, None, expected).solver.rotated / np.sqrt(held_out.prior.sum())
+        self.x, self.y = rows[:, :-1], rows[:, -1]
 
     def fit(self, columns: Sequence[int]) -> Fitted:
         self.basis = self.solver.move_to(columns).directions(self.x)
-        self.eta = self.test.shift + self.solver.effects @ self.basis
-        self.error = float(mean_error(self.eta, self.test, None))
+        self.misses = self.y - self.solver.effects @ self.basis
+        self.error = float(self.misses @ self.misses)
         return Fitted(self.solver.rank, self.error, self.error)
 
     def drops(self, groups: Sequence[Group]) -> Scores:
         errors = np.full(len(groups), self.error)
         for chosen, columns in by_width(groups):
             lost = self.solver.leaving(columns)
-            change = np.einsum("gd,gdk->gk", lost @ self.solver.effects, lost) @ self.basis
-            errors[chosen] = mean_error(self.eta - change, self.test, None)
+            misses = self.misses + np.einsum("gd,gdk->gk", lost @ self.solver.effects, lost) @ self.basis
+            errors[chosen] = np.einsum("gn,gn->g", misses, misses)
         return Scores(np.empty(0, np.intp), errors)
 
     def adds(self, groups: Sequence[Group]) -> Scores:
@@ -50,7 +57,8 @@ class _LinearFold:
         for chosen, columns in by_width(groups):
             mixing, effects = self.solver.entering(columns)
             gained = self.solver.added_directions(columns, mixing, self.x, self.basis)
-            errors[chosen] = mean_error(self.eta + np.einsum("gd,gdn->gn", effects, gained), self.test, None)
+            misses = self.misses - np.einsum("gd,gdn->gn", effects, gained)
+            errors[chosen] = np.einsum("gn,gn->g", misses, misses)
         return Scores(np.empty(0, np.intp), errors)
 
 
@@ -64,7 +72,7 @@ def _glm_fold(x: Floats, response: Response, family: Family, fold: Fold) -> Engi
 
 
 class _Training(Deviance):
-    def describe(self, found, rank: int) -> Fitted:  # type: ignore[no-untyped-def]
+    def describe(self, found: Minimum, rank: int) -> Fitted:
         return Fitted(rank, float(found.loss[0]), np.nan, trouble=self.trouble(found)[0])
 
 
@@ -75,8 +83,12 @@ class FoldEngine:
         self, whole: Engine, x: Floats, response: Response, family: Family | None, folds: Sequence[Fold]
     ) -> None:
         self.whole = whole
+        # If reducing all the rows has paid, so does reducing those of a fold.
+        expected = None if isinstance(whole, LinearEngine) and len(whole.solver.rotated) < len(x) else 0
         self.parts: list[Engine] = [
-            _glm_fold(x, response, family, fold) if family else _LinearFold(x, response, fold)
+            _glm_fold(x, response, family, fold)
+            if family and not is_least_squares(family)
+            else _LinearFold(x, response, fold, expected)
             for fold in folds
         ]
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rstep.arrays import Bools, Floats
-from rstep.report.plots import new_axes, shortened
+from rstep.report.plots import PLAIN, new_axes, shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,7 +27,7 @@ def _named_rows(names: Sequence[str], ax: "Axes | None") -> tuple["Axes", int]:
     """Axes with a row for each of the first names, from the top, and how many those are."""
     shown = [shortened(name, _LONGEST_NAME) for name in names[:_MOST_ROWS]]
     ax = new_axes(ax, 5.5 + 0.075 * max(map(len, shown), default=0), max(2.6, 1.2 + 0.21 * len(shown)))
-    ax.set_yticks(range(len(shown)), shown, parse_math=False)
+    ax.set_yticks(range(len(shown)), shown, **PLAIN)
     ax.set_ylim(max(len(shown), 1) - 0.4, -0.6)
     if len(shown) < len(names):
         ax.set_ylabel(f"The {len(shown)} most frequent of {len(names)}")
