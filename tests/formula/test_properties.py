@@ -75,6 +75,7 @@ def test_any_column_name_can_be_written(name):
 @quick
 @given(expressions)
 @example("poly(x, 2) > 0")
+@example("factor(g, ordered = x)")
 @example("cbind(L, poly(x, 2))")
 @example("cut(poly(x, 2), c(-1, 0, 1))")
 @example("as.Date(poly(x, 2))")

@@ -183,7 +183,7 @@ def cut(
         labels = _interval_labels(edges, _whole("dig.lab", dig_lab, 1, 22), right, include_lowest)
     if len(labels) != len(edges) - 1:
         raise ValueError("there must be one label for each interval")
-    return Factor(codes, tuple(labels), ordered_result).recoded(list(dict.fromkeys(labels)))
+    return Factor(codes, tuple(labels), bool(ordered_result)).recoded(list(dict.fromkeys(labels)))
 
 
 def _interval_labels(edges: Floats, digits: int, right: bool, closed: bool) -> list[str]:

@@ -32,7 +32,7 @@ def factor(x: Any, levels: Any = None, labels: Any = None, ordered: bool | None 
         if len(items(labels)) != len(x.levels):
             raise ValueError("there must be one label for each level")
         x = replace(x, levels=tuple(items(labels))).recoded(list(dict.fromkeys(items(labels))))
-    return x if ordered is None else replace(x, ordered=ordered)
+    return x if ordered is None else replace(x, ordered=bool(ordered))
 
 
 def relevel(x: Any, ref: Any) -> Factor:
