@@ -86,11 +86,16 @@ class Minimum(NamedTuple):
 class Loss(Protocol):
     """A convex loss of the linear predictor. `eta` has a row for each model and includes the offset."""
 
-    response: Response
-    tolerance: float
-    """The rank tolerance."""
-    profiled: bool
-    """Whether each model estimates a parameter of the loss itself, which rules out `score` and `value`."""
+    @property
+    def response(self) -> Response: ...
+
+    @property
+    def tolerance(self) -> float:
+        """The rank tolerance."""
+
+    @property
+    def profiled(self) -> bool:
+        """Whether each model estimates a parameter of the loss itself, which rules out `score` and `value`."""
 
     def first_weights(self) -> Floats: ...
 
