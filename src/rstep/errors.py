@@ -34,6 +34,10 @@ class LimitError(RStepError, ValueError):
     """The job is past one of the stated limits."""
 
 
+class MissingExtraError(RStepError, ImportError):
+    """An optional dependency is not installed."""
+
+
 class FormulaError(RStepError, ValueError):
     """A fault in a formula, shown with carets under ``formula[span[0]:span[1]]``."""
 
@@ -50,12 +54,14 @@ class FormulaError(RStepError, ValueError):
         head, tail = "... " * (left > 0), " ..." * (right < len(self.formula))
         line = "".join(c if c.isprintable() else " " for c in self.formula[left:right])
         before, under = line[: start - left], line[start - left : end - left]
-        carets = " " * _places(head + before) + "^" * max(1, _places(under))
+        carets = " " * text_width(head + before) + "^" * max(1, text_width(under))
         return f"{self.message}\n    {head}{line}{tail}\n    {carets}"
 
 
-def _places(text: str) -> int:
-    """The width of `text` in a terminal."""
+def text_width(text: str) -> int:
+    """How many places `text` takes in a terminal."""
+    if text.isascii():
+        return len(text)
     return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 

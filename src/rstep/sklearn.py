@@ -7,8 +7,8 @@ import numpy as np
 
 from rstep.api.features import Features, StepwiseChoice, best_subset
 from rstep.arrays import Bools, Floats
-from rstep.errors import DataError, OptionError, listed
-from rstep.report.plots import MissingExtraError
+from rstep.errors import DataError, MissingExtraError, OptionError, listed
+from rstep.threads import one_blas_thread
 
 try:
     from sklearn.base import BaseEstimator
@@ -151,6 +151,7 @@ class StepwiseSelector(_Selector):
         self.k = k
         self.family = family
 
+    @one_blas_thread
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Run the search. Whole-number weights repeat rows, and other weights are scaled to a mean of 1."""
         features = self._features(X, y, sample_weight)
@@ -212,6 +213,7 @@ class BestSubsetSelector(_Selector):
         self.time_limit = time_limit
         self.n_jobs = n_jobs
 
+    @one_blas_thread
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Run the search. Whole-number weights repeat rows, and other weights are scaled to a mean of 1."""
         chosen, self.result_ = best_subset(

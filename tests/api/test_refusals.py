@@ -146,9 +146,11 @@ def test_counts_without_trials(d):
 
 
 @pytest.mark.parametrize("name", ["id", "Unnamed: 0", "patient_id", "PassengerId"])
-def test_a_numeric_identifier_is_fitted_as_in_r_with_a_warning(d, name):
-    with pytest.warns(RStepWarning, match="looks like an identifier"):
-        assert len(lm("y ~ .", d[["y", "x"]].assign(**{name: d.index})).params) == 3
+def test_a_numeric_identifier_is_refused_unless_it_is_asked_for(d, name):
+    data = d[["y", "x"]].assign(**{name: d.index})
+    with pytest.raises(DataError, match="looks like an identifier"):
+        lm("y ~ .", data)
+    assert len(lm(f"y ~ . - `{name}` + I(`{name}`)", data).params) == 3
 
 
 @pytest.mark.filterwarnings("error")

@@ -37,15 +37,28 @@ def test_results_equal_statsmodels_own(d, name):
     assert isinstance(ours._results, type(theirs._results)) and isinstance(ours.model, type(theirs.model))
     linear = ["rsquared", "rsquared_adj", "fvalue", "resid", "HC3_se", "condition_number", "df_model"]
     generalized = ["deviance", "null_deviance", "resid_deviance", "resid_pearson", "df_model"]
-    for attribute in ["params", "bse", "pvalues", "aic", "fittedvalues", *(linear if "ls" in name else generalized)]:
-        assert_allclose(getattr(ours, attribute), getattr(theirs, attribute), rtol=2e-4, atol=1e-4, err_msg=attribute)
+    for attribute in [
+        "params",
+        "bse",
+        "pvalues",
+        "aic",
+        "fittedvalues",
+        *(linear if "ls" in name else generalized),
+    ]:
+        assert_allclose(
+            getattr(ours, attribute), getattr(theirs, attribute), rtol=2e-4, atol=1e-4, err_msg=attribute
+        )
     new = d.tail(5)
     pd.testing.assert_frame_equal(
-        ours.get_prediction(new).summary_frame(), theirs.get_prediction(new).summary_frame().set_axis(new.index), rtol=2e-4
+        ours.get_prediction(new).summary_frame(),
+        theirs.get_prediction(new).summary_frame().set_axis(new.index),
+        rtol=2e-4,
     )
     assert_allclose(ours.get_prediction().summary_frame(), theirs.get_prediction().summary_frame(), rtol=2e-4)
     if name != "wls":
-        assert_allclose(ours.get_influence().cooks_distance[0], theirs.get_influence().cooks_distance[0], atol=1e-4)
+        assert_allclose(
+            ours.get_influence().cooks_distance[0], theirs.get_influence().cooks_distance[0], atol=1e-4
+        )
     tests = [fit.wald_test_terms(scalar=True).table["pvalue"].astype(float) for fit in (ours, theirs)]
     assert_allclose(*tests, rtol=1e-3)
     assert "bb2" in str(ours.summary()) and "bb2" in str(ours.summary2())
@@ -67,7 +80,10 @@ def test_anova_lm_agrees_with_r_on_an_empty_cell(d):
 
 
 def test_offsets_reach_predictions_and_intervals(d):
-    for fit in (lm("y ~ x + offset(z)", d, offset="w"), glm("cnt ~ x + offset(z)", d, family="poisson", offset="w")):
+    for fit in (
+        lm("y ~ x + offset(z)", d, offset="w"),
+        glm("cnt ~ x + offset(z)", d, family="poisson", offset="w"),
+    ):
         assert_allclose(fit.predict(d), fit.fittedvalues)
         assert_allclose(fit.predict(), fit.fittedvalues)
         assert_allclose(fit.get_prediction(d).summary_frame()["mean"], fit.fittedvalues)
@@ -101,5 +117,8 @@ def test_remove_data_leaves_a_fit_that_predicts(d):
 
 
 def test_glm_nb_agrees_with_statsmodels_maximum(d):
-    ours, theirs = glm_nb("cnt ~ x + z", d), smf.negativebinomial("cnt ~ x + z", d).fit(method="newton", disp=0)
+    ours, theirs = (
+        glm_nb("cnt ~ x + z", d),
+        smf.negativebinomial("cnt ~ x + z", d).fit(method="newton", disp=0),
+    )
     assert_allclose([*ours.params, 1 / ours.theta, ours.llf], [*theirs.params, theirs.llf], rtol=1e-5)

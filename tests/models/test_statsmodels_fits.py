@@ -132,7 +132,7 @@ def test_single_terms_subsets_and_summaries(d, engine, name):
 
 def test_owners_spelling_environment_and_stateful_transforms(d, engine):
     def inside():
-        shift = 2
+        shift = 2  # noqa: F841 (the formula uses it)
 
         def twice(v):
             return 2 * v
@@ -141,7 +141,9 @@ def test_owners_spelling_environment_and_stateful_transforms(d, engine):
         quoted = 'Q("my z")' if engine == "patsy" else "`my z`"
         formula = f"y ~ np.log(x + shift) + twice({quoted}) + center(w) + C(b, Sum) + I(k**2) + bs(g, df=4)"
         formula = formula.replace("Sum", "Sum" if engine == "patsy" else "contr.sum")
-        found = step(smf.ols(formula, data).fit(), "~ . + factor(a) + I(k^2) + I(x^3) + sqrt(x)", k=0, trace=0)
+        found = step(
+            smf.ols(formula, data).fit(), "~ . + factor(a) + I(k^2) + I(x^3) + sqrt(x)", k=0, trace=0
+        )
         assert found.formula.startswith(formula)
         assert set(found.formula.removeprefix(formula).split(" + ")) == {"", "C(a)", "I(x**3)", "np.sqrt(x)"}
         if engine == "patsy":
@@ -249,7 +251,9 @@ def test_separation_returns_a_logit(d):
 
 
 def test_update_and_the_empty_model(d):
-    assert_same_fit(update(smf.ols("y ~ x", d).fit(), "log(.) ~ . + b"), smf.ols("np.log(y) ~ x + b", d).fit(), d)
+    assert_same_fit(
+        update(smf.ols("y ~ x", d).fit(), "log(.) ~ . + b"), smf.ols("np.log(y) ~ x + b", d).fit(), d
+    )
     empty = step(smf.ols("z ~ 0 + k", d).fit(), k=50, trace=0)
     assert empty.params.empty and empty.predict(d.head(2)).tolist() == [0, 0]
 

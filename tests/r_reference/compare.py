@@ -20,7 +20,9 @@ def show(line, found):
     print(f"\n{line}")
     for name, ours, theirs in found[:2]:
         if isinstance(ours, str):
-            changed = difflib.unified_diff(ours.splitlines(), theirs.splitlines(), "rstep", "R", lineterm="", n=0)
+            changed = difflib.unified_diff(
+                ours.splitlines(), theirs.splitlines(), "rstep", "R", lineterm="", n=0
+            )
             print("\n".join(list(changed)[2:10]))
         else:
             print(f"{name}\n  rstep {ours[:8]}\n  R     {theirs[:8]}")
@@ -31,7 +33,9 @@ def compare(folder, shown):
     for (_, line), theirs in replay.stored(folder).items():
         ours = replay.outcome(line, folder)
         found = replay.differences(ours, theirs, 2e-5 if "glm" in line else 1e-7)
-        verdict = explain(line, folder, found, theirs) if found else "both refuse" if "error" in ours else "same"
+        verdict = (
+            explain(line, folder, found, theirs) if found else "both refuse" if "error" in ours else "same"
+        )
         verdicts[verdict] += 1
         if shown in verdict:
             show(line, found)
@@ -45,8 +49,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--folder", type=Path, help="keep the cases and R's outputs here, or use those that are there")
-    parser.add_argument("--show", default="unexplained", help="print the differences whose verdict has this text")
+    parser.add_argument(
+        "--folder", type=Path, help="keep the cases and R's outputs here, or use those that are there"
+    )
+    parser.add_argument(
+        "--show", default="unexplained", help="print the differences whose verdict has this text"
+    )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.folder or Path(scratch)

@@ -30,14 +30,18 @@ def _is_tie(ours, theirs, value):
         return False
     table = value.trace["\n".join(ours.splitlines()[:row]).count("Step:  ")].table
     column = table["AIC" if "AIC" in table else "Cp"]
-    return set(pair) <= set(table.index) and np.isclose(column[pair[0]], column[pair[1]], rtol=1e-9, atol=1e-9)
+    return set(pair) <= set(table.index) and np.isclose(
+        column[pair[0]], column[pair[1]], rtol=1e-9, atol=1e-9
+    )
 
 
 def _is_boundary(ours, theirs, value, precision):
     """Only numbers differ, each in its last digit, and our unrounded value is halfway between the two."""
     if _NUMBER.sub("", ours).split() != _NUMBER.sub("", theirs).split():
         return False
-    exact = np.concatenate([table.select_dtypes("number").to_numpy().ravel() for table in _tables(value)] or [[]])
+    exact = np.concatenate(
+        [table.select_dtypes("number").to_numpy().ravel() for table in _tables(value)] or [[]]
+    )
     exact = np.append(exact, [v for v in vars(value).values() if isinstance(v, float)])
     pairs = zip(map(float, _NUMBER.findall(ours)), map(float, _NUMBER.findall(theirs)), strict=True)
     return all(a == b or (abs(exact - (a + b) / 2) <= precision(a)).any() for a, b in pairs)
@@ -75,7 +79,10 @@ def _has_diverged(found):
 
 def explain(line, folder, found, theirs):
     said = " ".join([*theirs.get("warnings", []), theirs.get("error", "")])
-    if re.search("did not converge|iteration limit|alternation limit|supply starting values|cannot correct step|Inf in 'x'", said):
+    if re.search(
+        "did not converge|iteration limit|alternation limit|supply starting values|cannot correct step|Inf in 'x'",
+        said,
+    ):
         return "R's fit does not start or converge"
     if found[0][0] == "error":
         return "unexplained"
@@ -90,6 +97,9 @@ def explain(line, folder, found, theirs):
         value = replay.evaluate(line, folder)
     if found[0][0] == "trace" and _is_tie(*found[0][1:], value):
         return "exact tie"
-    if all(name in ("trace", "text") and _is_boundary(a, b, value, lambda v: 1e-7 * abs(v) + 1e-13) for name, a, b in found):
+    if all(
+        name in ("trace", "text") and _is_boundary(a, b, value, lambda v: 1e-7 * abs(v) + 1e-13)
+        for name, a, b in found
+    ):
         return "last-digit rounding boundary"
     return "unexplained"

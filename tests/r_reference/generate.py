@@ -10,15 +10,36 @@ import pandas as pd
 NUMERIC = ["x1", "x2", "dose.mg", "Temperature", "a_rather_long_variable_name", "`net weight`", "k"]
 FACTORS = ["site", "Group", "flag", "batch"]
 TRANSFORMS = [
-    "log(size)", "sqrt(size)", "I({}^2)", "poly({}, 2)", "scale({})", "ns({}, 2)", "bs({}, df = 4)", "I({} > 0)",
-    "cut(size, 3)", "factor(k %% 3)", "ordered(batch)", "abs({})", "I({}/size)", "relevel(factor(site), ref = 'b')",
-]  # fmt: skip
+    "log(size)",
+    "sqrt(size)",
+    "I({}^2)",
+    "poly({}, 2)",
+    "scale({})",
+    "ns({}, 2)",
+    "bs({}, df = 4)",
+    "I({} > 0)",
+    "cut(size, 3)",
+    "factor(k %% 3)",
+    "ordered(batch)",
+    "abs({})",
+    "I({}/size)",
+    "relevel(factor(site), ref = 'b')",
+]
 FAMILIES = [
-    ("y", "gaussian", None), ("positive", "gaussian", "log"), ("event", "binomial", None), ("event", "binomial", "probit"),
-    ("factor(answer)", "binomial", "cloglog"), ("cbind(wins, losses)", "binomial", None), ("count", "poisson", None),
-    ("count", "poisson", None), ("positive", "Gamma", "log"), ("positive", "Gamma", None),
-    ("positive", "inverse.gaussian", "log"), ("spread", "quasipoisson", None), ("cbind(wins, losses)", "quasibinomial", None),
-]  # fmt: skip
+    ("y", "gaussian", None),
+    ("positive", "gaussian", "log"),
+    ("event", "binomial", None),
+    ("event", "binomial", "probit"),
+    ("factor(answer)", "binomial", "cloglog"),
+    ("cbind(wins, losses)", "binomial", None),
+    ("count", "poisson", None),
+    ("count", "poisson", None),
+    ("positive", "Gamma", "log"),
+    ("positive", "Gamma", None),
+    ("positive", "inverse.gaussian", "log"),
+    ("spread", "quasipoisson", None),
+    ("cbind(wins, losses)", "quasibinomial", None),
+]
 
 
 def make_data(rng):
@@ -26,14 +47,25 @@ def make_data(rng):
     rho = rng.choice([0, 0.3, 0.7, 0.95])
     x = np.sqrt(1 - rho) * rng.normal(size=(n, 6)) + np.sqrt(rho) * rng.normal(size=(n, 1))
     units = 10.0 ** rng.choice([0, 0, 0, 1, 3, -2, 5], 6)
-    data = pd.DataFrame((x + rng.choice([0, 0, 4], 6)) * units, columns=[name.strip("`") for name in NUMERIC[:6]])
+    data = pd.DataFrame(
+        (x + rng.choice([0, 0, 4], 6)) * units, columns=[name.strip("`") for name in NUMERIC[:6]]
+    )
     data["k"], data["size"] = rng.integers(1, 12, n), np.exp(rng.normal(size=n) / 2)
-    for name, levels in {"site": "abC", "Group": ["ctl", "Trt"], "flag": [True, False], "batch": "pqrs"}.items():
+    for name, levels in {
+        "site": "abC",
+        "Group": ["ctl", "Trt"],
+        "flag": [True, False],
+        "batch": "pqrs",
+    }.items():
         data[name] = rng.permutation(np.resize(list(levels), n))
-    signal = x @ (rng.normal(size=6) * (rng.random(6) < 0.5)) + (data.site == "b") * (rng.normal() + x[:, 0] * rng.normal())
+    signal = x @ (rng.normal(size=6) * (rng.random(6) < 0.5)) + (data.site == "b") * (
+        rng.normal() + x[:, 0] * rng.normal()
+    )
     signal = (signal / max(signal.std(), 1)).to_numpy()
     chance = 1 / (1 + np.exp(-signal))
-    data["y"] = (signal * rng.choice([1, 1, 5, 50]) + rng.normal(size=n) + 3) * 10.0 ** rng.choice([0, 0, 1, 2, -2, 4, -4])
+    data["y"] = (signal * rng.choice([1, 1, 5, 50]) + rng.normal(size=n) + 3) * 10.0 ** rng.choice(
+        [0, 0, 1, 2, -2, 4, -4]
+    )
     data["event"], data["wins"] = rng.binomial(1, chance), rng.binomial(8, chance)
     data["answer"], data["losses"] = np.where(data.event, "Yes", "no"), 8 - data.wins + rng.integers(0, 3, n)
     data["count"] = rng.poisson(np.exp(1 + signal / 2))
@@ -76,7 +108,9 @@ class Writer:
 
     def options(self, **choices):
         """Each option is given with its chance."""
-        chosen = {name: self.pick(values) for name, (chance, *values) in choices.items() if self.maybe(chance)}
+        chosen = {
+            name: self.pick(values) for name, (chance, *values) in choices.items() if self.maybe(chance)
+        }
         return "".join(f", {name}={value!r}" for name, value in chosen.items())
 
     def fitter(self, *, quasi):
@@ -108,9 +142,12 @@ class Writer:
         if search == "step_aic":  # MASS's chi-square test of a linear model's deletions is wrong.
             tests = ["F"] if len(tests) == 2 else tests[:2]
         more = self.options(
-            direction=(0.4, "both", "backward", "forward"), k=(0.3, 0.5, 3, 4.6), test=(0.3, *tests), steps=(0.05, 1, 2),
+            direction=(0.4, "both", "backward", "forward"),
+            k=(0.3, 0.5, 3, 4.6),
+            test=(0.3, *tests),
+            steps=(0.05, 1, 2),
             scale=(0.05 * (tests != ["Chisq"]), 0.7, 20),
-        )  # fmt: skip
+        )
         return f"{search}({fit(start)}{scope}{more})"
 
     def single_terms(self):
@@ -125,20 +162,31 @@ class Writer:
         fit, tests = self.fitter(quasi=True)
         variables = self.variables(3 if self.rows < 60 else 5)
         model = fit(self.right(variables + ["gappy"] * self.maybe(0.2) + ["twin"] * self.maybe(0.1)))
-        nested = ", ".join(fit(" + ".join(variables[:i])) for i in self.some(range(1, len(variables) + 1), 2, 3))
-        change = self.pick([f"~ . - {variables[0]}", f"~ . * {self.pick(FACTORS[1:3])}", "~ size + . + k:size"])
-        return self.pick([
-            f"summary({model})", f"summary({model})", f"anova({model})", f'update({model}, "{change}")',
-            f"anova({nested}{self.options(test=(0.4, *tests))})",
-        ])  # fmt: skip
+        nested = ", ".join(
+            fit(" + ".join(variables[:i])) for i in self.some(range(1, len(variables) + 1), 2, 3)
+        )
+        change = self.pick(
+            [f"~ . - {variables[0]}", f"~ . * {self.pick(FACTORS[1:3])}", "~ size + . + k:size"]
+        )
+        return self.pick(
+            [
+                f"summary({model})",
+                f"summary({model})",
+                f"anova({model})",
+                f'update({model}, "{change}")',
+                f"anova({nested}{self.options(test=(0.4, *tests))})",
+            ]
+        )
 
     def subsets(self):
         variables = self.some(NUMERIC + FACTORS + ["gappy", "I(size^2)"], 3, 6 if self.rows < 60 else 13)
         method = self.pick(["exhaustive", "exhaustive", "forward", "backward"])
         more = self.options(
-            nvmax=(0.7, 3, 5, 20), nbest=(0.4 * (method == "exhaustive"), 2, 3, 11), force_in=(0.15, 1),
+            nvmax=(0.7, 3, 5, 20),
+            nbest=(0.4 * (method == "exhaustive"), 2, 3, 11),
+            force_in=(0.15, 1),
             weights=(0.2 * ("gappy" not in variables), "w"),
-        )  # fmt: skip
+        )
         return f'regsubsets("y ~ {" + ".join(variables)}", {self.name}, method="{method}"{more})'
 
 

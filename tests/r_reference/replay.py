@@ -26,7 +26,12 @@ def _transform(data, **columns):
     return data
 
 
+def _best_by_terms(formula, data, family=None):
+    return tuple(rstep.regsubsets(formula, data, family=family, by="term", nvmax=None).summary().rss)
+
+
 _SPELLING = {
+    "best_by_dredge": _best_by_terms,
     **{name: getattr(rstep, name) for name in rstep.__all__},
     "items": lambda *items: list(items),
     "log": math.log,

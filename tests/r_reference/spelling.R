@@ -1,5 +1,6 @@
 # Gives R rstep's spelling of each call, so that one line of a case runs in both languages.
 library(splines)
+suppressMessages(library(MuMIn))
 for (name in c("birthwt", "Boston", "cement", "Insurance", "quine")) assign(name, getExportedValue("MASS", name))
 Hitters <- ISLR::Hitters
 True <- TRUE
@@ -62,6 +63,12 @@ regsubsets <- function(formula, data, ..., weights = NULL) {
 
 # What R itself lacks comes from MuMIn and MASS.
 aicc_difference <- function(a, b) MuMIn::AICc(a) - MuMIn::AICc(b)
+best_by_dredge <- function(formula, data, family = NULL) {
+  fitter <- if (is.null(family)) quote(stats::lm) else quote(stats::glm)
+  call <- c(fitter, as_formula(formula), data = substitute(data), family = family, na.action = quote(na.fail))
+  models <- MuMIn::dredge(eval(as.call(call), globalenv()), rank = "AIC", extra = list(loss = deviance))
+  unname(tapply(models$loss, models$df, min))[-1]
+}
 robust_scale <- function(formula, data) {
   MASS::rlm(as_formula(formula), data, scale.est = "Huber", maxit = 5000, acc = 1e-13)$s
 }

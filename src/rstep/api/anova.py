@@ -19,6 +19,7 @@ from rstep.models.origin import Results
 from rstep.report.grid import Grid
 from rstep.report.table import Table
 from rstep.search.significance import chi_square_test, f_test
+from rstep.threads import one_blas_thread
 
 
 @dataclass(frozen=True)
@@ -177,6 +178,7 @@ def _check_comparable(samples: list[Sample]) -> None:
             raise DataError("The models have different responses or rows, so they do not compare.")
 
 
+@one_blas_thread
 def anova(model: Results, *others: Results, test: Any = None) -> Table:
     """R's analysis of variance or deviance: of one model's terms in order, or between nested models.
 

@@ -17,6 +17,7 @@ from rstep.fit.splits import make_folds
 from rstep.models.origin import Results
 from rstep.report.grid import Grid
 from rstep.report.table import Table
+from rstep.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -101,6 +102,7 @@ class CrossValidation:
         table.index.name = "size"
         return table
 
+    @one_blas_thread
     def fit(self, size: int | None = None) -> Results:
         """The best subset of a size, by default `best_size`, as a statsmodels fit on all rows."""
         size = self.best_size if size is None else size
@@ -126,6 +128,7 @@ class CrossValidation:
         )
 
 
+@one_blas_thread
 def cross_validate(
     formula: Any,
     data: Any = None,

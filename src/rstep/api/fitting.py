@@ -11,8 +11,10 @@ from rstep.fit.families import Binomial
 from rstep.fit.model import draw
 from rstep.models.families import read_family
 from rstep.models.origin import Results, Subject
+from rstep.threads import one_blas_thread
 
 
+@one_blas_thread
 def _fit(subject: Subject) -> Results:
     sample = draw(subject.model)
     kind, response = subject.model.kind, sample.response

@@ -5,8 +5,10 @@ from typing import Any
 from rstep.api import options
 from rstep.api.problem import read_problem
 from rstep.api.subsets import Subsets
+from rstep.threads import one_blas_thread
 
 
+@one_blas_thread
 def regsubsets(
     formula: Any,
     data: Any = None,

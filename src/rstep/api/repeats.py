@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from rstep.api import options
 from rstep.search.watch import Watch
+from rstep.threads import one_blas_thread
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -64,6 +65,7 @@ def _spread(
         yield from batch
 
 
+@one_blas_thread
 def _batch(job: Callable[[Item, int], Result], items: Sequence[Item]) -> list[Result]:
     return [job(item, 1) for item in items]
 

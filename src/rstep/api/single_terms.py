@@ -16,6 +16,7 @@ from rstep.models.origin import Results
 from rstep.report.moves import Names, single_term_heading
 from rstep.report.table import Table
 from rstep.search.moves import Survey
+from rstep.threads import one_blas_thread
 
 
 def read_test(test: Any, kind: Kind, *, mass: bool = False) -> str | None:
@@ -70,6 +71,7 @@ def _table(survey: Survey, terms: list[Term], *, adding: bool) -> Table:
     return Table.of(Names.of(survey).grid(moves, signed=False, heading=heading))
 
 
+@one_blas_thread
 def add1(
     model: Results,
     scope: Any,
@@ -120,6 +122,7 @@ def add1(
     return _table(_survey(ours, upper, resolve(criterion), k, scale, test), terms, adding=True)
 
 
+@one_blas_thread
 def drop1(
     model: Results,
     scope: Any = None,
@@ -161,6 +164,7 @@ def drop1(
     return _table(_survey(ours, None, resolve(criterion), k, scale, test), terms, adding=False)
 
 
+@one_blas_thread
 def _scored(model: Results, criterion: Any, k: Any, scale: Any) -> tuple[int, float]:
     subject = from_fit(model, whole_terms=False)
     survey = _survey(subject.model, None, resolve(criterion), k, scale)

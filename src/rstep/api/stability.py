@@ -20,6 +20,7 @@ from rstep.fit.splits import generator
 from rstep.models.origin import Results
 from rstep.report.grid import Grid
 from rstep.report.table import Table
+from rstep.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -129,6 +130,7 @@ class Stability:
         )
 
 
+@one_blas_thread
 def stability(
     model: Any,
     scope: Any = None,

@@ -19,6 +19,7 @@ from rstep.report.table import Table
 from rstep.report.trace import Trace
 from rstep.search.moves import Survey
 from rstep.search.stepwise import Stepwise
+from rstep.threads import one_blas_thread
 
 
 def _limits(scope: Any) -> dict[str, Any]:
@@ -112,6 +113,7 @@ def run(subject: Subject, plan: Plan, keep: Callable[[Results, float], Any] | No
     return result
 
 
+@one_blas_thread
 def step(
     model: Any,
     scope: Any = None,
@@ -185,6 +187,7 @@ def step(
     return run(subject, plan, keep, trace)
 
 
+@one_blas_thread
 def step_aic(
     model: Any,
     scope: Any = None,

@@ -16,7 +16,7 @@ from rstep.formula.frames import Frame, as_array
 from rstep.formula.nodes import Node
 from rstep.formula.parser import parse
 from rstep.formula.source import Source
-from rstep.formula.suspects import warn_of_row_numbers
+from rstep.formula.suspects import refuse_row_numbers
 from rstep.formula.terms import Formula
 from rstep.formula.values import Logical
 from rstep.models.families import read_family
@@ -62,7 +62,7 @@ def from_text(
         )
     source = Source(Frame(data)).seeing(formula, caller_names())
     frame, parsed = source.frame, source.read(formula)
-    warn_of_row_numbers(parsed, frame)
+    refuse_row_numbers(parsed, frame)
     rows = np.ones(len(frame), dtype=bool) if subset is None else _rows(subset, source)
     prior = None if weights is None else frame.vector(weights, "weights", rows)
     if prior is not None and (negative := (prior < 0) & rows).any():

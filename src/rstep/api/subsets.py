@@ -24,6 +24,7 @@ from rstep.report.leaps import Header, SubsetsSummary
 from rstep.report.table import Table
 from rstep.search.judge import Judge, require_likelihood, robust_kind
 from rstep.search.watch import Watch
+from rstep.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -64,9 +65,7 @@ class Subsets:
             )
         self._sizes = [row.fitted.rank - problem.intercept for row in self._rows]
         if not self.proven:
-            warn(
-                f"The search reached time_limit={problem.time_limit:g}. Its subsets are the best found, not proven best."
-            )
+            warn(f"At time_limit={problem.time_limit:g} the subsets are the best found, not proven best.")
         if troubled := [i for i, row in enumerate(self._rows) if row.fitted.trouble]:
             columns = problem.columns.take(self._rows[troubled[0]].columns)
             solution = self._solve(troubled[0] + 1)
@@ -112,6 +111,7 @@ class Subsets:
         rank, loss, misfit = np.array([fitted[:3] for fitted in fits or (row.fitted for row in self._rows)]).T
         judge = replace(self._judge, criterion=criterion)
         values = judge.values(rank.astype(np.intp), loss, misfit)
+        values[(rank >= judge.n) & (misfit == -np.inf)] = np.nan  # A saturated model fits any response.
         if (
             criterion is criteria.BIC and self._kind is None
         ):  # leaps measures BIC from the total sum of squares.
@@ -167,6 +167,7 @@ class Subsets:
             )
         return list(self._rows[int(id) - 1].columns)
 
+    @one_blas_thread
     def _solve(self, id: int) -> Solution:
         return solve(self._problem.columns.x[:, self._columns(id)], self._problem.sample.response, self._kind)
 
@@ -189,6 +190,7 @@ class Subsets:
             return pd.DataFrame(self.fit(id).cov_params()).loc[names, names]
         return pd.DataFrame(solution.unscaled * solution.fitted.dispersion, names, names)
 
+    @one_blas_thread
     def fit(self, id: int) -> Results:
         """A subset as a statsmodels fit. It has a real formula unless it splits a term."""
         return self._fit_columns(self._columns(id))
@@ -211,6 +213,7 @@ class Subsets:
         """A subset's predictions for new data. `options`, such as ``offset``, go to its fit's ``predict``."""
         return self.fit(id).predict(new, **options)
 
+    @one_blas_thread
     def _under(self, given: Any) -> tuple["Subsets", Criterion]:
         """The search whose rows a criterion may rank: least squares and Huber's loss have different winners."""
         own = self._problem.criterion
@@ -232,14 +235,18 @@ class Subsets:
         best = int(costs[1:].argmin()) + 1
         search, size = self._problem.search, self._sizes[best - 1]
         capped = search.max_rank < min(len(search.forced) + sum(map(len, search.groups)), self._judge.n)
-        if criterion is criteria.AICF:
+        if self._rows[best - 1].fitted.misfit == -np.inf:
+            warn(
+                f"The best subset is a perfect fit, so its {criterion.label} says nothing. It is the smallest such."
+            )
+        elif criterion is criteria.AICF:
             if not capped:
                 warn(
                     "AICF rises with every column, so it picks the largest model by construction. Set nvmax."
                 )
         elif capped and size + self._problem.intercept == search.max_rank:
             warn(
-                f"The best subset by {criterion.label} has nvmax={size} columns, so a larger one may be better. Raise nvmax."
+                f"The best subset by {criterion.label} has nvmax={size} columns, so a larger one may be better."
             )
         elif costs[0] < costs[best]:
             warn(

@@ -22,6 +22,7 @@ from rstep.report.summary import GLMSummary, LinearSummary
 from rstep.report.table import Table
 from rstep.search.judge import total_squares
 from rstep.search.significance import f_test
+from rstep.threads import one_blas_thread
 
 
 def _coefficients(fit: Any, columns: Columns, solution: Solution, left: float | None) -> Table:
@@ -110,6 +111,7 @@ def _generalized(fit: Any, sample: Sample, columns: Columns, solution: Solution)
     )
 
 
+@one_blas_thread
 def summary(model: Any) -> Any:
     """R's summary of a linear model, a GLM or a subset search.
 

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rstep.arrays import Floats
+from rstep.arrays import Floats, Ints
 from rstep.errors import FitError
 from rstep.fit.families import Binomial, Family
 from rstep.fit.leastsq import GLM_TOLERANCE
@@ -91,8 +91,8 @@ class Deviance:
         found, lowest = self._iterate(bases, start, guarded=False)
         # R's iterates can overshoot and end far above a deviance that they had reached.
         if (astray := found.loss > lowest + 1e-6 * (abs(lowest) + 0.1)).any():
-            for mine, again in zip(found[:4], self.minimise(bases[astray], start[astray]), strict=False):
-                mine[astray] = again
+            again = self.minimise(bases[astray], start[astray])
+            found.eta[astray], found.loss[astray], found.weights[astray], found.iterations[astray] = again[:4]
         return found
 
     def _iterate(self, bases: Floats, eta: Floats, *, guarded: bool) -> tuple[Minimum, Floats]:
@@ -102,7 +102,7 @@ class Deviance:
         found = Minimum(
             np.empty_like(eta), np.empty(count), np.empty_like(eta), np.full(count, -MAX_ITERATIONS)
         )
-        live = np.arange(count)
+        live: Ints = np.arange(count)
         mu = link.mean(eta)
         deviance = self._deviance(mu, self.family_of(live))
         for iteration in range(1, MAX_ITERATIONS + 1):
@@ -134,7 +134,8 @@ class Deviance:
                 found.iterations[live[done]] = iteration
                 if done.all():
                     break
-                live, bases, eta, mu, deviance = (each[~done] for each in (live, bases, eta, mu, deviance))
+                live = live[~done]
+                bases, eta, mu, deviance = (each[~done] for each in (bases, eta, mu, deviance))
         return found, lowest
 
     def _flat_start(self, bases: Floats) -> Floats:
@@ -152,7 +153,7 @@ class Deviance:
         room = np.minimum(mu, 1 - mu) if isinstance(self.family, Binomial) else mu
         now = self._working(found.eta, mu, self.family_of(np.arange(len(mu))))[0]
         receding = ((room < 1e-4) & (now < 0.7 * found.weights) & (room > 1e-14)).any(axis=1)
-        return [SEPARATION if flag else note for flag, note in zip(receding, notes, strict=True)]
+        return [SEPARATION if flag else note for flag, note in zip(np.asarray(receding), notes, strict=True)]
 
     def describe(self, found: Minimum, rank: int) -> Fitted:
         family, response, eta, deviance = self.family, self.response, found.eta[0], float(found.loss[0])

@@ -42,6 +42,7 @@ class IterativeEngine:
                 x, loss.response.y, loss.first_weights(), tolerance=loss.tolerance, expected=0
             )
         self._columns: list[int] | None = None
+        self._local: LeastSquares | None = None
 
     def fit(self, columns: Sequence[int]) -> Fitted:
         if self._columns != list(columns):

@@ -90,10 +90,13 @@ def warn_of_spacing(label: str, factor: Factor) -> None:
             return
 
 
-def warn_of_row_numbers(formula: Formula, frame: Frame) -> None:
-    """A numeric identifier is one more predictor, as in R. Only its name tells it from a year or a dose."""
+def refuse_row_numbers(formula: Formula, frame: Frame) -> None:
+    """Only its name tells a numeric identifier from a year or a dose."""
     for label in sorted(filter(_ROW_NUMBER.fullmatch, formula.swept)):
         if any(label in term for term in formula.terms):
             column = frame[formula.variables[label].text]
             if column.dtype.kind in "iu" and len(column) > 4 and column.is_unique:
-                warn(f"'.' takes in column {label!r}, which looks like an identifier. Write '. - {label}'.")
+                raise DataError(
+                    f"'.' takes in column {label!r}, which looks like an identifier. Write '. - {label}', "
+                    f"or '. - {label} + I({label})' if it is a predictor."
+                )

@@ -1,7 +1,7 @@
 """Families and links, from R's names and statsmodels' objects, and back."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from rstep.arrays import Floats
@@ -21,7 +21,9 @@ _LINK_CLASSES = {
     "1/mu^2": "InverseSquared",
 }
 _POWERS = {1: "identity", 0.5: "sqrt", -1: "inverse", -2: "1/mu^2"}
-_BY_CLASS = {family.__name__: family for family in (*FAMILIES.values(), NegativeBinomial)}
+_BY_CLASS: dict[str, type[Family]] = {
+    family.__name__: family for family in (*FAMILIES.values(), NegativeBinomial)
+}
 _BY_NAME = {name.lower(): family for name, family in _BY_CLASS.items()}
 _R_CALL = re.compile(r"\s*([\w. ]+?)\s*(?:\(\s*(?:link\s*=)?\s*[\"']?([^\"')]*)[\"']?\s*\))?\s*")
 
@@ -57,9 +59,11 @@ def read_family(family: Any, link: Any = None) -> Family:
     else:
         given = family() if isinstance(family, type) else family
         if (cls := _BY_CLASS.get(type(given).__name__)) and hasattr(given, "link"):
-            found = cls(_read_link(link or given.link))
-            is_negative_binomial = isinstance(found, NegativeBinomial)
-            return replace(found, theta=1 / given.alpha, estimated=False) if is_negative_binomial else found  # type: ignore[call-arg]
+            if cls is NegativeBinomial:
+                return NegativeBinomial(
+                    _read_link(link or given.link), theta=1 / given.alpha, estimated=False
+                )
+            return cls(_read_link(link or given.link))
         family = type(given).__name__
     names = [
         *(each.title for each in FAMILIES.values()),

@@ -9,7 +9,8 @@ import pandas as pd
 
 from rstep.arrays import Bools, Floats
 from rstep.errors import DataError, OptionError
-from rstep.fit.families import Family
+from rstep.fit.families import Family, NegativeBinomial
+from rstep.fit.links import LINKS
 from rstep.fit.model import Model
 from rstep.fit.solve import Huber, Kind
 from rstep.formula.environment import Environment, caller_names
@@ -69,8 +70,9 @@ def _kind(fit: Results, name: str) -> Kind:
     method = getattr(model, "loglike_method", "nb2")
     if method == "nb1":
         raise OptionError("The nb1 negative binomial is not a GLM. Use loglike_method='nb2'.")
-    family = read_family(_DISCRETE[name]) if name in _DISCRETE else None
-    return replace(family, theta=1.0, estimated=False) if method == "geometric" else family  # type: ignore[type-var, call-arg]
+    if method == "geometric":
+        return NegativeBinomial(LINKS["log"], theta=1.0, estimated=False)
+    return read_family(_DISCRETE[name]) if name in _DISCRETE else None
 
 
 def _spread(values: Any, rows: Bools) -> Any:
@@ -86,9 +88,8 @@ def _spread(values: Any, rows: Bools) -> Any:
 
 
 def _row_arguments(model: Any, name: str, rows: Bools) -> dict[str, Floats]:
-    found = {
-        key: getattr(model, key, None) for key in ("offset", "exposure") if name not in ("OLS", "WLS", "RLM")
-    }
+    keys = () if name in ("OLS", "WLS", "RLM") else ("offset", "exposure")
+    found: dict[str, Any] = {key: getattr(model, key, None) for key in keys}
     if found.get("exposure") is not None:
         found["exposure"] = np.exp(found["exposure"])
     if name == "WLS":
@@ -201,7 +202,7 @@ def _from_arrays(fit: Results, cls: type, kind: Kind) -> Subject:
 
 def adopt(given: Results) -> Subject:
     """The subject of a fit that statsmodels made."""
-    fit = getattr(given, "_results", given)
+    fit: Results = getattr(given, "_results", given)
     cls = _model_class(fit)
     if fit.model.exog is None:
         raise DataError("This fit has no data: remove_data() was called on it. Fit it again.")

@@ -26,7 +26,7 @@ class Columns:
     """Whatever the origin needs to make these columns again."""
 
     def take(self, chosen: Sequence[int]) -> "Columns":
-        names, owners = ([each[j] for j in chosen] for each in (self.names, self.owners))
+        names, owners = [self.names[j] for j in chosen], [self.owners[j] for j in chosen]
         return replace(self, x=self.x[:, list(chosen)], names=names, owners=owners)
 
 

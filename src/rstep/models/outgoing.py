@@ -37,7 +37,7 @@ class _PortableData(PandasData):
         return {name: value for name, value in vars(self).items() if name != _SPEC}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         setattr(
             self,
             _SPEC,

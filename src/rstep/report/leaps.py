@@ -96,7 +96,8 @@ class SubsetsSummary(Rendered):
 
     def __str__(self) -> str:
         cells = np.where(self._chosen.T, '"*"', '" "').tolist()
-        return f"{self._header}\n{matrix_text(self._labels(), list(zip(self._header.names, cells, strict=True)), left=True)}"
+        stars = matrix_text(self._labels(), list(zip(self._header.names, cells, strict=True)), left=True)
+        return f"{self._header}\n{stars}"
 
     def _render(self, form: Format) -> str:
         columns = dict(zip(self._header.names, np.where(self._chosen.T, "*", ""), strict=True))

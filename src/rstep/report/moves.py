@@ -107,7 +107,8 @@ class Names:
         if not self.mass:
             return Grid(labels, columns, "frame")
         first, last = ("\n".join(place.formula.lines) for place in (places[0], places[-1]))
-        heading = f"Stepwise Model Path \nAnalysis of Deviance Table\n\nInitial Model:\n{first}\n\nFinal Model:\n{last}\n\n\n"
+        heading = "Stepwise Model Path \nAnalysis of Deviance Table\n\n"
+        heading += f"Initial Model:\n{first}\n\nFinal Model:\n{last}\n\n\n"
         return Grid(labels, columns, "path", heading)
 
 

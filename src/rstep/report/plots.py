@@ -9,7 +9,7 @@ import pandas as pd
 
 from rstep.arrays import Floats, Ints
 from rstep.digits import format_numbers
-from rstep.errors import RStepError
+from rstep.errors import MissingExtraError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,10 +22,6 @@ _LINE = 0.15
 """The height of a line of small text, in inches."""
 _LETTER = 0.07
 """The mean width of a letter of small text, in inches."""
-
-
-class MissingExtraError(RStepError, ImportError):
-    """An optional dependency is not installed."""
 
 
 def new_axes(ax: "Axes | None", width: float, height: float) -> "Axes":

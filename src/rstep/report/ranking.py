@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from rstep.arrays import Floats
 from rstep.digits import format_numbers
-from rstep.report.text import WIDTH, matrix_text, padded, text_width
+from rstep.errors import text_width
+from rstep.report.text import WIDTH, matrix_text, padded
 
 _LOG_LIKELIHOODS = ("aic", "aicc", "bic", "cp", "raic")
 

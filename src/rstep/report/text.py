@@ -1,16 +1,10 @@
 """Cells laid out as R prints a matrix or a named vector, on lines of 80 characters."""
 
-import unicodedata
 from collections.abc import Sequence
 
+from rstep.errors import text_width
+
 WIDTH = 80
-
-
-def text_width(text: str) -> int:
-    """How many places `text` takes in a terminal."""
-    if text.isascii():
-        return len(text)
-    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
 def padded(cells: Sequence[str], *, left: bool = False) -> list[str]:

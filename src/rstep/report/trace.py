@@ -47,7 +47,7 @@ class Step:
 
     @cached_property
     def table(self) -> Table | None:
-        return self._moves and Table.of(self._names.grid(self._moves))
+        return Table.of(self._names.grid(self._moves)) if self._moves else None
 
     def __repr__(self) -> str:
         return f"Step({self.formula!r}, {self._names.header(self.value)})"
