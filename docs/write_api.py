@@ -29,12 +29,18 @@ SECTIONS = {
     "rstep.sklearn": public(rstep.sklearn, "StepwiseSelector", "BestSubsetSelector"),
     "rstep.datasets": public(rstep.datasets),
     "Results": [Trace, Step, Table, Summary, LinearSummary, GLMSummary],
-    "Errors and warnings": [each for each in public(rstep) if isinstance(each, type) and issubclass(each, Exception)],
+    "Errors and warnings": [
+        each for each in public(rstep) if isinstance(each, type) and issubclass(each, Exception)
+    ],
 }
 
 
 def signature(thing):
-    parameters = [p.replace(annotation=p.empty) for p in inspect.signature(thing).parameters.values() if p.name != "self"]
+    parameters = [
+        p.replace(annotation=p.empty)
+        for p in inspect.signature(thing).parameters.values()
+        if p.name != "self"
+    ]
     return f"{thing.__name__}{inspect.Signature(parameters)}"
 
 
@@ -46,16 +52,24 @@ def markdown(docstring):
             text += f"```pycon\n{body.strip()}\n\n```\n"
         else:
             entries = re.findall(r"^(\S.*)((?:\n +.*)*)", body, flags=re.MULTILINE)
-            bullets = (f"- `{name}`{': ' * bool(about)}{' '.join(about.split())}\n" for name, about in entries)
+            bullets = (
+                f"- `{name}`{': ' * bool(about)}{' '.join(about.split())}\n" for name, about in entries
+            )
             text += f"{title}:\n\n{''.join(bullets)}\n"
     return text.strip()
 
 
 def entry(thing):
     is_called = inspect.isfunction(thing) or thing is rstep.criteria.Criterion or hasattr(thing, "get_params")
-    parts = [f"### {thing.__name__}", *[f"`{signature(thing)}`"] * is_called, markdown(inspect.getdoc(thing))]
+    parts = [
+        f"### {thing.__name__}",
+        *([f"`{signature(thing)}`"] if is_called else []),
+        markdown(inspect.getdoc(thing)),
+    ]
     if inspect.isclass(thing):
-        methods = (m for name, m in vars(thing).items() if inspect.isfunction(m) and m.__doc__ and name[0] != "_")
+        methods = (
+            m for name, m in vars(thing).items() if inspect.isfunction(m) and m.__doc__ and name[0] != "_"
+        )
         lines = [f"- `{signature(m)}`: {' '.join(markdown(inspect.getdoc(m)).split())}" for m in methods]
         parts += ["Methods:\n\n" + "\n".join(lines)] * bool(lines)
     return "\n\n".join(parts)

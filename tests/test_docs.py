@@ -33,7 +33,9 @@ def test_links(page):
     for target, anchor in re.findall(r"\]\(([^):#]+)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         assert (page.parent / target).exists()
         if anchor:
-            headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(encoding="utf-8"), re.MULTILINE)
+            headings = re.findall(
+                r"^#+ (.*)", (page.parent / target).read_text(encoding="utf-8"), re.MULTILINE
+            )
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 

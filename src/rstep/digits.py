@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import groupby
 
 _SPECIAL = {math.inf: "Inf", -math.inf: "-Inf"}
 
@@ -12,28 +13,35 @@ def _shape(size: float, digits: int) -> tuple[int, int]:
     return max(1, len(mantissa.replace(".", "").rstrip("0"))), int(power)
 
 
-def _pattern(finite: list[float], digits: int) -> str:
+def _pattern(finite: list[float], digits: int, places: int | None) -> str:
     """The one notation for a whole vector: fixed, unless scientific is narrower."""
-    most = decimals = 0
-    for size in sorted(set(map(abs, finite))):
+    sizes, low, high = sorted(map(abs, finite)), min(finite), max(finite)
+    most, decimals = _shape(sizes[-1], digits)[0] if places is not None else 0, 0
+
+    def is_fixed() -> bool:
+        width = max(len(f"{low + 0.0:.{decimals}f}"), len(f"{high + 0.0:.{decimals}f}"))
+        return width <= (low < 0) + most + (most > 1) + 4
+
+    for size, _ in groupby(sizes):
         needed, power = _shape(size, digits)
         most, decimals = max(most, needed), max(decimals, needed - power - 1)
-        if needed == digits:  # No larger number can ask for more of either.
+        if needed == digits or (
+            decimals == places and is_fixed()
+        ):  # No larger number can change the notation.
             break
-    ends = min(finite), max(finite)
-    fixed = max(len(f"{end + 0.0:.{decimals}f}") for end in ends)
-    scientific = (ends[0] < 0) + most + (most > 1) + 4
-    return f"%.{decimals}f" if fixed <= scientific else f"%.{most - 1}e"
+    return f"%.{decimals}f" if is_fixed() else f"%.{most - 1}e"
 
 
-def format_numbers(values: Sequence[float], digits: int = 7, missing: str = "NA") -> list[str]:
-    """R's ``format(values, digits=digits)``, without the padding.
+def format_numbers(
+    values: Sequence[float], digits: int = 7, missing: str = "NA", places: int | None = None
+) -> list[str]:
+    """R's ``format(values, digits=digits)``, without the padding. It is quicker if told the `places` rounded to.
 
     >>> format_numbers([1.5, 100.25, float("nan")], 4)
     ['1.5', '100.2', 'NA']
     """
     finite = list(filter(math.isfinite, values))
-    pattern = _pattern(finite, digits) if finite else ""
+    pattern = _pattern(finite, digits, places) if finite else ""
     return [pattern % (v + 0.0) if v - v == 0 else _SPECIAL.get(v, missing) for v in values]
 
 

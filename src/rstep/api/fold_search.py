@@ -45,7 +45,7 @@ class FoldSearch:
                 allowed = [*search.forced, *(j for group in search.groups for j in group)]
                 kind = robust_kind(self.criterion, response, lambda: x[:, allowed])
             with Watch(self.time_limit) as watch:
-                rows, smallest, _ = search.run(x, response, kind, watch, threads)
+                rows, smallest = search.run(x, response, kind, watch, threads)
             # Reversed, so that the best of each rank is the one that stays.
             best = {row.fitted.rank: row for row in [*rows[::-1], Found(tuple(search.forced), smallest)]}
             models = [best[max((r for r in best if r <= rank), default=smallest.rank)] for rank in self.ranks]

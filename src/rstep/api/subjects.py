@@ -82,9 +82,9 @@ def from_text(
 
 def is_fit(given: Any) -> bool:
     return (
-        hasattr(given, "model")
-        and hasattr(given, "params")
-        and not isinstance(given, pd.DataFrame | pd.Series)
+        not isinstance(given, pd.DataFrame | pd.Series)
+        and hasattr(given, "model")
+        and hasattr(getattr(given, "_results", given), "params")
     )
 
 

@@ -49,14 +49,11 @@ class Subsets:
         if isinstance(problem.criterion, Robust):
             allowed = [*search.forced, *(j for group in search.groups for j in group)]
             self._kind = robust_kind(problem.criterion, sample.response, lambda: x[:, allowed])
-        if problem.criterion.needs == "variance" and x.shape[1] >= sample.response.n:
-            # With so many columns there may be no variance, which is better said before a long search.
-            judge = Judge.of(problem.criterion, None, sample.response, problem.intercept)
-            judge.with_variance(lambda: solve(x, sample.response, None).fitted)
+        # There may be no variance for the criterion, which is better said before a long search.
+        if problem.criterion.needs == "variance":
+            replace(self._judge, criterion=problem.criterion).with_variance(lambda: self._largest)
         with Watch(problem.time_limit) as watch:
-            self._rows, self._smallest, self._variance = search.run(
-                x, sample.response, self._kind, watch, n_jobs
-            )
+            self._rows, self._smallest = search.run(x, sample.response, self._kind, watch, n_jobs)
         self.proven = not watch.expired
         if not self._rows:
             raise OptionError(
@@ -104,17 +101,22 @@ class Subsets:
 
     @cached_property
     def _judge(self) -> Judge:
-        judge = Judge.of(criteria.AIC, self._kind, self._problem.sample.response, self._problem.intercept)
-        return replace(judge, shared=replace(judge.shared, variance=self._variance or np.nan))
+        return Judge.of(criteria.AIC, self._kind, self._problem.sample.response, self._problem.intercept)
+
+    @cached_property
+    @one_blas_thread
+    def _largest(self) -> Fitted:
+        return solve(self._problem.columns.x, self._problem.sample.response, None).fitted
 
     def _values(self, criterion: Criterion, fits: list[Fitted] | None = None) -> Floats:
         rank, loss, misfit = np.array([fitted[:3] for fitted in fits or (row.fitted for row in self._rows)]).T
         judge = replace(self._judge, criterion=criterion)
+        if criterion.needs == "variance":
+            judge = replace(judge, shared=replace(judge.shared, variance=self._largest.dispersion or np.nan))
         values = judge.values(rank.astype(np.intp), loss, misfit)
         values[(rank >= judge.n) & (misfit == -np.inf)] = np.nan  # A saturated model fits any response.
-        if (
-            criterion is criteria.BIC and self._kind is None
-        ):  # leaps measures BIC from the total sum of squares.
+        if criterion is criteria.BIC and self._kind is None:
+            # leaps measures BIC from the total sum of squares.
             values -= judge.n * np.log(judge.shared.tss / judge.n)
         return values
 

@@ -122,7 +122,10 @@ class IterativeEngine:
             )
 
     def _minimise(self, basis: Floats, models: _Neighbours) -> Minimum:
-        """From a cold start, so that a model with no finite optimum ends where it does in R."""
+        """From a cold start, so that a model with no finite optimum ends where it does in R.
+
+        The search for theta takes its own path in any case, so it starts warm.
+        """
         first = self._first.directions(self.x)
         bases = np.broadcast_to(first, (len(models.lost), *first.shape))
         if models.lost.shape[1]:
@@ -133,7 +136,8 @@ class IterativeEngine:
                 np.arange(lengths.shape[1]) >= models.lost.any(axis=2).sum(axis=1)[:, None]
             )[..., None]
             bases = turn @ first
-        return self.loss.minimise(np.concatenate([bases, models.gained], axis=1))
+        start = np.repeat(self.found.eta, len(bases), axis=0) if self.loss.profiled else None
+        return self.loss.minimise(np.concatenate([bases, models.gained], axis=1), start)
 
     def _climb(self, basis: Floats, models: _Neighbours) -> Floats:
         """Each model's loss, or NaN where it converges slowly."""

@@ -18,6 +18,8 @@ def r_coding(terms: Sequence[Term], intercept: bool, is_factor: IsFactor) -> lis
 
     Without an intercept, the first factor in the model has all its levels.
     """
+    if intercept and all(len(term) == 1 for term in terms):
+        return [[((term[0], False),)] for term in terms]
     earlier: dict[str, set[int]] = defaultdict(set)
     needs_constant = not intercept
     coded = []

@@ -24,15 +24,15 @@ def from_column(column: Any) -> Value:
     if isinstance(column, Days):
         return column
     dtype = column.dtype
+    if type(column) is np.ndarray and dtype.kind in "fiu":
+        return column.astype(float, copy=False)
     if isinstance(column, np.ma.MaskedArray):
         column = pd.Series(column.tolist())
-    elif isinstance(dtype, np.dtype) and dtype.kind in "fiu":
-        return np.asarray(column.values if isinstance(column, pd.Series) else column, dtype=float)
-    column = pd.Series(column, copy=False)
     if isinstance(dtype, pd.CategoricalDtype):
         levels = tuple(dtype.categories.tolist())
-        factor = Factor(column.array.codes.astype(np.intp), levels, bool(dtype.ordered))
-        return factor if dtype.categories.inferred_type in ("string", "integer") else factor.merged()
+        factor = Factor(getattr(column, "array", column).codes.astype(np.intp), levels, bool(dtype.ordered))
+        return factor if set(map(type, levels)) in ({str}, {int}) else factor.merged()
+    column = pd.Series(column, dtype=object if dtype is np.dtype(object) else None, copy=False)
     if column.dtype.kind in "fiub":
         values = column.to_numpy(dtype=float, na_value=np.nan)
         return Logical(values) if column.dtype.kind == "b" else values

@@ -27,7 +27,8 @@ class Coded:
     def columns(self, value: Value) -> Floats:
         """Its columns, as the rows of an array."""
         if self.levels is None:
-            return np.atleast_2d(numbers(value).T)
+            values = numbers(value)
+            return values.T if values.ndim == 2 else values[None]
         assert isinstance(value, Factor)
         if self.contrast is not None:
             return np.column_stack([self.contrast.T, np.full(len(self.suffixes), np.nan)])[:, value.codes]

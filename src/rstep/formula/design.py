@@ -1,6 +1,5 @@
 """The columns of any model in a scope, on rows and levels that are fixed once."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -29,6 +28,7 @@ class Design:
         self._swept = formulas[0].swept
         self._values: dict[str, Value] = {}
         self._coded: dict[tuple[str, bool], Coded] = {}
+        self._widths: dict[tuple[str, bool], int] = {}
 
     def __getstate__(self) -> dict[str, object]:
         """A factor may hold one of patsy's contrasts, which refuse to be pickled."""
@@ -39,7 +39,7 @@ class Design:
 
     def on_rows(self, label: str, node: Node) -> Value:
         value = self.source.value(label, node)
-        return value if len(self) == len(self.rows) else take(value, self.positions)
+        return value if len(self.positions) == len(self.rows) else take(value, self.positions)
 
     def value(self, label: str) -> Value:
         """A predictor, with only the levels that occur. Truth values always have two."""
@@ -77,7 +77,12 @@ class Design:
         ]
 
     def width(self, piece: Piece) -> int:
-        return math.prod(_width(label, self.value(label), full) for label, full in piece)
+        count = 1
+        for part in piece:
+            if part not in self._widths:
+                self._widths[part] = _width(part[0], self.value(part[0]), part[1])
+            count *= self._widths[part]
+        return count
 
     def blocks(self, pieces: Sequence[Piece]) -> list[Block]:
         self.check_size(pieces)

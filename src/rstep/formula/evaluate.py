@@ -70,7 +70,7 @@ class Evaluator:
             value = self._evaluate(node)
             if whole and (isinstance(value, list | tuple | range) or hasattr(value, "to_list")):
                 value = value if isinstance(value, _PANDAS) else as_array(value, repr(deparse(node)))
-            if isinstance(value, _PANDAS) or (isinstance(value, np.ndarray) and value.ndim):
+            if value.ndim if isinstance(value, np.ndarray) else isinstance(value, _PANDAS):
                 value = from_column(value)
         except RStepError:
             raise
@@ -134,11 +134,15 @@ class Evaluator:
                 return in_row_order(run_python(node.text, self.frame, self.environment), self.frame.index)
         raise node.error("'.' stands for terms, so it cannot be inside a function. Name the columns.")
 
+    def _noted(self, column: str) -> str:
+        """Remember that a name was a column, so that new data must have it too."""
+        if self.learning:
+            self.memory["column " + column] = True
+        return column
+
     def _name(self, node: Node) -> Any:
         if node.text in self.frame:
-            if self.learning:
-                self.memory["column " + node.text] = True
-            return self.frame[node.text]
+            return self.frame.array(self._noted(node.text))
         if "column " + node.text in self.memory:
             raise unknown_column(node, self.frame)
         if node.text in CONSTANTS and node.text not in self.environment:
@@ -228,7 +232,7 @@ class Evaluator:
 
     def _argument(self, node: Node) -> Any:
         if node.kind == "name" and node.text in self.frame:
-            return for_python(self._name(node))
+            return for_python(self.frame[self._noted(node.text)])
         if node.kind == "name" and node.text in self.environment:
             found = self.environment[node.text]
             return found if callable(found) else copy(self._name(node))

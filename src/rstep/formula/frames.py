@@ -101,21 +101,27 @@ class Frame:
         self.index = self.data.index
         if isinstance(self.data.columns, pd.MultiIndex):  # Named as R's aggregate() would: x.mean.
             self.data.columns = [".".join(filter(None, map(str, key))) for key in self.data.columns]
-        keys = self.data.columns.tolist()
-        self.names = list(map(str, keys))
-        self._keys = dict(zip(self.names, keys, strict=True))
-        self._counts = Counter(self.names) if len(self._keys) < len(keys) else {}
+        self.names = list(map(str, self.data.columns.tolist()))
+        self._places = {name: i for i, name in enumerate(self.names)}
+        self._counts = Counter(self.names) if len(self._places) < len(self.names) else {}
 
     def __contains__(self, name: object) -> bool:
-        return name in self._keys
+        return name in self._places
 
     def __len__(self) -> int:
         return len(self.index)
 
-    def __getitem__(self, name: str) -> pd.Series:
+    def _place(self, name: str) -> int:
         if self._counts.get(name, 1) > 1:
             raise DataError(f"The data have {self._counts[name]} columns named {name!r}. Rename or drop one.")
-        return self.data[self._keys[name]]
+        return self._places[name]
+
+    def __getitem__(self, name: str) -> pd.Series:
+        return self.data.iloc[:, self._place(name)]
+
+    def array(self, name: str) -> Any:
+        """A column's own array, which must not be changed. Making a Series of each would double a small search."""
+        return self.data._get_column_array(self._place(name))
 
     def first(self, flags: Bools) -> str:
         """The label of the first flagged row, for a message."""

@@ -28,6 +28,8 @@ def width(block: Block) -> int:
 
 def column_names(block: Block) -> list[str]:
     """As in R, the first variable of an interaction varies fastest."""
+    if len(block) == 1:
+        return [block[0].label + suffix for suffix in block[0].suffixes]
     parts = ([coded.label + suffix for suffix in coded.suffixes] for coded in reversed(block))
     return [":".join(reversed(names)) or INTERCEPT for names in product(*parts)]
 

@@ -40,7 +40,7 @@ def chain(operator: str, operands: Sequence[Node]) -> Node:
     """`operands` joined by one operator."""
     if len(operands) == 1:
         return operands[0]
-    return Node("chain", children=tuple(operands), operators=(operator,) * (len(operands) - 1))
+    return Node("chain", "", tuple(operands), (operator,) * (len(operands) - 1))
 
 
 _spell_name = lru_cache(maxsize=1 << 16)(spell_name)
@@ -64,6 +64,10 @@ class _Writer:
     def write(self, node: Node, depth: int = 0) -> None:
         if node.kind == "name":
             self.line += _spell_name(node.text)
+        elif node.operators == (":",):  # The commonest chain, spared the loop.
+            self.write(node.children[0], depth)
+            self.line += ":"
+            self.write(node.children[1], depth)
         elif node.kind == "chain":
             self.write(node.children[0], depth)
             for operator, operand in zip(node.operators, node.children[1:], strict=True):

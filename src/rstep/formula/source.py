@@ -118,7 +118,7 @@ def _missing(value: Value) -> Bools | None:
         return value.codes < 0
     values = numbers(value)
     finite = np.isfinite(values)
-    return None if finite.all() else _by_row(~finite)
+    return None if np.count_nonzero(finite) == finite.size else _by_row(~finite)
 
 
 def _infinite(value: Value) -> Bools:

@@ -91,7 +91,12 @@ def _bracketed(node: Node) -> Node:
 
 def _in_order(terms: Iterable[Iterable[str]], order: Iterable[str]) -> list[Term]:
     place = {label: i for i, label in enumerate(dict.fromkeys(order))}
-    return [tuple(sorted(term, key=place.__getitem__)) for term in terms]
+    return [
+        term
+        if len(term) == 1 or (len(term) == 2 and place[term[0]] < place[term[1]])
+        else tuple(sorted(term, key=place.__getitem__))
+        for term in map(tuple, terms)
+    ]
 
 
 def _typed_orders(node: Node) -> Iterable[Term]:

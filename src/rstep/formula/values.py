@@ -113,6 +113,8 @@ def as_factor(value: Any) -> Factor:
 
 
 def numbers(value: Any) -> Floats:
+    if type(value) is np.ndarray:
+        return value.astype(float, copy=False)
     if isinstance(value, Factor):
         raise WrongKind("it holds text or categories where numbers are needed. Convert it with pd.to_numeric")
     if isinstance(value, TIMES):
@@ -125,9 +127,11 @@ def numbers(value: Any) -> Floats:
 
 
 def take(value: Value, rows: Ints) -> Value:
+    if isinstance(value, np.ndarray):
+        return value[rows]
     if isinstance(value, Factor):
         return replace(value, codes=value.codes[rows])
-    return replace(value, values=value.values[rows]) if isinstance(value, Logical | Matrix) else value[rows]
+    return replace(value, values=value.values[rows])
 
 
 def to_pandas(value: Any, index: pd.Index) -> Any:

@@ -61,40 +61,22 @@ class RLMResults(PredictingLinear, robust_linear_model.RLMResults):
         return self.model.endog - self.model.predict(self.params)
 
 
-def generalized(
-    sample: Sample, endog: Any, exog: pd.DataFrame, columns: Columns, solution: Solution
-) -> Results:
-    family, response, fitted = solution.kind, sample.response, solution.fitted
+def generalized(sample: Sample, columns: Columns, solution: Solution) -> Results:
+    family, response = solution.kind, sample.response
     assert isinstance(family, Family)
-    weights, trials = response.weights, response.trials
-    if (
-        isinstance(family, Binomial)
-        and trials is None
-        and weights is not None
-        and np.any(endog * (1 - endog))
-    ):
+    y, weights, trials = response.y.copy(), response.weights, response.trials
+    if isinstance(family, Binomial) and trials is None and np.any(y * (1 - y)):
         trials = weights
     if trials is not None:  # statsmodels has R's likelihood only when it is told the number of trials.
-        endog = pd.DataFrame({endog.name: endog * trials, "failures": (1 - endog) * trials})
+        y = np.column_stack([y * trials, (1 - y) * trials])
         weights = None if np.array_equal(response.prior, trials) else response.prior / trials
-    model = GLM(
-        endog, exog, to_statsmodels(family), offset=response.offset, var_weights=weights, hasconst=False
-    )
+    model = GLM(y, columns.x, to_statsmodels(family), response.offset, var_weights=weights, hasconst=False)
     describe_terms(model, sample, columns)
     estimated = not family.fixed_dispersion
-    model.mu, model.scale, model.scaletype = (
-        family.link.mean(solution.eta),
-        fitted.dispersion,
-        "x2" if estimated else None,
-    )
+    model.mu = family.link.mean(solution.eta)
+    model.scale, model.scaletype = solution.fitted.dispersion, "x2" if estimated else None
     model.weights = response.prior if solution.weights is None else solution.weights
-    found = GLMResults(
-        model,
-        solution.coefficients,
-        solution.unscaled,
-        fitted.dispersion if estimated else 1.0,
-        use_t=estimated,
-    )
+    found = GLMResults(model, solution.coefficients, solution.unscaled, model.scale, use_t=estimated)
     found.method, found.mle_settings = "IRLS", {"wls_method": "qr", "optimizer": "IRLS"}
     found.fit_history, found.converged = {"iteration": abs(solution.iterations)}, solution.iterations > 0
     if isinstance(family, NegativeBinomial):
@@ -102,13 +84,11 @@ def generalized(
     return glm.GLMResultsWrapper(found)
 
 
-def robust(
-    sample: Sample, endog: pd.Series, exog: pd.DataFrame, columns: Columns, solution: Solution
-) -> Results:
+def robust(sample: Sample, columns: Columns, solution: Solution) -> Results:
     assert isinstance(solution.kind, Huber) and solution.weights is not None
-    model = robust_linear_model.RLM(endog, exog, norms.HuberT(solution.kind.c), hasconst=False)
+    y, rank = sample.response.y - sample.response.shift, len(solution.kept)
+    model = robust_linear_model.RLM(y, columns.x, norms.HuberT(solution.kind.c), hasconst=False)
     describe_terms(model, sample, columns)
-    rank = len(solution.kept)
     model.normalized_cov_params = solution.unscaled * solution.weights[0]
-    model.df_model, model.df_resid = float(rank - 1), float(len(endog) - rank)
+    model.df_model, model.df_resid = float(rank - 1), float(len(y) - rank)
     return robust_result(model, solution.coefficients, solution.kind, RLMResults)

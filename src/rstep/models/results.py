@@ -139,9 +139,22 @@ class WLS(_LazyInverse, linear_model.WLS):
 
 
 class _TermData(PandasData):
-    """Describes the terms to ``anova_lm`` and ``wald_test_terms`` when they ask."""
+    """Labels arrays, and describes their terms to ``anova_lm`` and ``wald_test_terms``, only when asked."""
 
     owners: Sequence[Term]
+    index: pd.Index
+
+    @cached_property
+    def orig_exog(self) -> pd.DataFrame:
+        return pd.DataFrame(self.exog, self.index, self.xnames, copy=False)
+
+    @cached_property
+    def orig_endog(self) -> pd.DataFrame:
+        return pd.DataFrame(self.endog, self.index, np.atleast_1d(self.ynames), copy=False)
+
+    @property
+    def row_labels(self) -> pd.Index:
+        return self.index
 
     @property
     def design_info(self) -> Any:
@@ -171,8 +184,13 @@ def robust_result(model: Any, coefficients: Floats, kind: Huber, results: type |
 
 
 def describe_terms(model: Any, sample: Sample, columns: Columns) -> None:
-    """Tell a model, made without looking for a constant, what its columns are."""
-    model.data.__class__, model.data.owners = _TermData, columns.owners
+    """Tell a model, made from arrays and without looking for a constant, what its rows and columns are."""
+    data, index, design = model.data, sample.model.source.frame.index, sample.design
+    del data.orig_exog, data.orig_endog
+    data.__class__, data.owners, data.xnames = _TermData, columns.owners, list(columns.names)
+    data.index = index if len(design) == len(index) else index[design.positions]
+    label = sample.model.formula.response_label
+    data.ynames = label if data.endog.ndim == 1 else [label, "failures"]
     model.formula = model.data.formula = sample.model.formula.text
     if () in columns.owners:
         model.k_constant = model.data.k_constant = 1
@@ -180,43 +198,28 @@ def describe_terms(model: Any, sample: Sample, columns: Columns) -> None:
     model._init_keys.remove("hasconst")
 
 
-def _linear(
-    sample: Sample, endog: pd.Series, exog: pd.DataFrame, columns: Columns, solution: Solution
-) -> Results:
-    weights = sample.response.weights
+def _linear(sample: Sample, columns: Columns, solution: Solution) -> Results:
+    endog, exog, weights = sample.response.y - sample.response.shift, columns.x, sample.response.weights
     model = OLS(endog, exog, hasconst=False) if weights is None else WLS(endog, exog, weights, hasconst=False)
     describe_terms(model, sample, columns)
-    model.rank, model._root, model.normalized_cov_params = (
-        len(solution.kept),
-        solution.root,
-        solution.unscaled,
-    )
+    model.rank, model._root = len(solution.kept), solution.root
+    model.normalized_cov_params = solution.unscaled
     if sample.response.counts is not None:  # WLS has no frequency weights.
         model.df_resid = sample.response.n - model.rank
-    found = (OLSResults if weights is None else RegressionResults)(
-        model, solution.coefficients, solution.unscaled
-    )
+    results = OLSResults if weights is None else RegressionResults
+    found = results(model, solution.coefficients, model.normalized_cov_params)
     found.effects = solution.effects
     return linear_model.RegressionResultsWrapper(found)
 
 
 def build_result(sample: Sample, columns: Columns, solution: Solution, predictor: Predictor) -> Results:
     """`columns` are those that are not aliased."""
-    response, index, design = sample.response, sample.model.source.frame.index, sample.design
-    index = index if len(design) == len(index) else index[design.positions]
-    exog = pd.DataFrame(columns.x, index, columns.names, copy=False)
-    y = (
-        response.y - response.shift
-        if solution.kind is None or isinstance(solution.kind, Huber)
-        else response.y.copy()
-    )
-    endog = pd.Series(y, index, name=sample.model.formula.response_label, copy=False)
     if solution.kind is None:
-        result = _linear(sample, endog, exog, columns, solution)
+        result = _linear(sample, columns, solution)
     else:
         from rstep.models import other_results
 
         build = other_results.robust if isinstance(solution.kind, Huber) else other_results.generalized
-        result = build(sample, endog, exog, columns, solution)
-    result._results._predictor, result._results._offset = predictor, response.offset
+        result = build(sample, columns, solution)
+    result._results._predictor, result._results._offset = predictor, sample.response.offset
     return result

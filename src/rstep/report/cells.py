@@ -14,11 +14,11 @@ _EPSILON = float(np.finfo(float).eps)
 _STARS = np.array(["***", "**", "*", ".", " ", ""])
 
 
-def zapped(values: Floats, digits: int) -> Floats:
-    """R's ``zapsmall``: rounded to about `digits` digits of the largest value."""
+def zapped(values: Floats, digits: int, shown: int) -> list[str]:
+    """R's ``zapsmall``, which rounds to about `digits` digits of the largest value, formatted to `shown` digits."""
     largest = abs(values[np.isfinite(values)]).max(initial=0)
     places = max(0, math.floor(digits - math.log10(largest) + 0.5)) if largest else digits
-    return values.round(places) if places < 300 else values
+    return format_numbers((values.round(places) if places < 300 else values).tolist(), shown, "", places)
 
 
 def together(columns: Sequence[Floats], digits: int, missing: str) -> list[list[str]]:

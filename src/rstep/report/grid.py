@@ -74,8 +74,10 @@ def _anova_cells(columns: Mapping[str, Floats]) -> dict[str, list[str]]:
             zip(statistics, together([columns[name].round(4) for name in statistics], 5, ""), strict=True)
         )
     for name in columns.keys() - statistics:
-        values = columns[name] if name.endswith("Df") else zapped(columns[name], 5)
-        written[name] = format_numbers(values.tolist(), 5, "")
+        values = columns[name]
+        written[name] = (
+            format_numbers(values.tolist(), 5, "") if name.endswith("Df") else zapped(values, 5, 5)
+        )
     return written
 
 

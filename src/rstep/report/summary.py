@@ -85,8 +85,8 @@ class LinearSummary(Summary):
     def _residuals(self) -> str:
         values = self.residuals.to_numpy()
         if self.df_residual > 5:
-            quartiles = zapped(np.quantile(values, [0, 0.25, 0.5, 0.75, 1]), 5)
-            return vector_text(["Min", "1Q", "Median", "3Q", "Max"], format_numbers(quartiles.tolist(), 4))
+            quartiles = zapped(np.quantile(values, [0, 0.25, 0.5, 0.75, 1]), 5, 4)
+            return vector_text(["Min", "1Q", "Median", "3Q", "Max"], quartiles)
         if self.df_residual:
             labels = self.residuals.index + 1 if self._numbered else self.residuals.index
             return vector_text(list(map(str, labels)), format_numbers(values.tolist(), 4))

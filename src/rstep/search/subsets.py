@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
-
-import numpy as np
 
 from rstep.arrays import Floats
 from rstep.fit.linear import LinearEngine
@@ -27,8 +26,6 @@ class Outcome(NamedTuple):
     rows: list[Found]
     smallest: Fitted
     """The model of the forced columns alone."""
-    variance: float
-    """The residual variance of a linear model with all columns."""
 
 
 @dataclass(frozen=True)
@@ -43,20 +40,19 @@ class SubsetSearch:
     nbest: int
 
     def run(self, x: Floats, response: Response, kind: Kind, watch: Watch, n_jobs: int) -> Outcome:
-        engine = make_engine(x, response, kind)
+        engine = make_engine(x, response, kind, self.max_rank if self.method == "forward" else None)
         smallest = engine.fit(self.forced)
         room = self.max_rank - smallest.rank
         plain = all(len(group) == 1 for group in self.groups) and not any(self.margins)
         subsets = self._search(engine, x, response, kind, room, plain, watch, n_jobs) if room > 0 else []
         rows = []
         for subset in subsets:
-            columns = (*self.forced, *(j for i in subset.columns for j in self.groups[i]))
+            columns = tuple(chain(self.forced, *map(self.groups.__getitem__, subset.columns)))
             if plain and isinstance(engine, LinearEngine):
                 rows.append(Found(columns, engine.describe(smallest.rank + len(subset.columns), subset.loss)))
             else:
                 rows.append(Found(columns, engine.fit(columns)))
-        variance = engine.fit(range(x.shape[1])).dispersion if kind is None else np.nan
-        return Outcome(rows, smallest, variance)
+        return Outcome(rows, smallest)
 
     def _search(
         self,
