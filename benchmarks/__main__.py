@@ -17,6 +17,8 @@ from rstep import regsubsets
 
 
 def written(seconds):
+    if seconds >= 999.5:
+        return f"{seconds / 3600:.2g} h"
     return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{1000 * seconds:.3g} ms"
 
 

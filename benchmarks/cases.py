@@ -10,7 +10,7 @@ import statsmodels.formula.api as smf
 
 import rstep
 from benchmarks.data import birthwt, simulate, with_factors
-from benchmarks.timing import InPython, InR
+from benchmarks.timing import Extrapolated, InPython, InR
 from rstep import criteria, datasets, glm, glm_nb, lm, regsubsets, step, step_aic
 
 
@@ -103,6 +103,15 @@ for (i in seq_len(2^p - 1)) { s <- as.logical(intToBits(i))[1:p]
 best[sum(s)] <- min(best[sum(s)], glm.fit(x[, c(TRUE, s)], d$y, family = binomial())$deviance) }; best}"""
 TERMS = "(x1 + x2 + x3 + f1 + f2 + f3)^2 + x4 + x5 + x6 + x7 + x8 + x9 + x10 + x11 + x12"
 FEWER_TERMS = "(x1 + f1 + f2)^2 + x2 + x3 + x4 + x5 + x6 + f3"
+
+DREDGE = InR(
+    "MuMIn", "MuMIn", f"dredge(lm(y ~ {FEWER_TERMS}, d, na.action=na.fail))", "-r$delta[which.max(r$df)]"
+)
+
+
+def legal_models(crossed, others):
+    """How many models respect marginality, when `crossed` variables have all their pairs as terms."""
+    return 2**others * sum(math.comb(crossed, k) * 2 ** math.comb(k, 2) for k in range(crossed + 1))
 
 
 def with_terms(rng):
@@ -242,16 +251,14 @@ BEYOND = [
         with_terms,
         partial(regsubsets, f"y ~ {FEWER_TERMS}", by="term", nvmax=None),
         lambda found: found.table().aicc.min() - found.table().aicc.iloc[-1],
-        (
-            InR(
-                "MuMIn",
-                "MuMIn",
-                f"dredge(lm(y ~ {FEWER_TERMS}, d, na.action=na.fail))",
-                "-r$delta[which.max(r$df)]",
-            ),
-        ),
+        (DREDGE,),
     ),
-    Case("30 whole terms", with_terms, partial(regsubsets, f"y ~ {TERMS}", by="term", nvmax=None)),
+    Case(
+        "30 whole terms",
+        with_terms,
+        partial(regsubsets, f"y ~ {TERMS}", by="term", nvmax=None),
+        peers=(Extrapolated("MuMIn, extrapolated", DREDGE, legal_models(6, 9) / legal_models(3, 6)),),
+    ),
     Case(
         "birthwt's 36 terms, logistic, all sizes",
         birthwt,

@@ -72,6 +72,19 @@ class InR:
 
 
 @dataclass(frozen=True)
+class Extrapolated:
+    """A peer's time on a smaller job, multiplied by how much more work the real one is."""
+
+    name: str
+    smaller: InR
+    factor: float
+
+    def __call__(self, data, patience):
+        found = self.smaller(data, patience)
+        return found and Timed(found.seconds * self.factor)
+
+
+@dataclass(frozen=True)
 class InPython:
     name: str
     call: Any
