@@ -32,7 +32,7 @@ def huber(data, names, scale, c=1.345):
     x, y = np.column_stack([np.ones(len(data)), data[list(names)]]) / scale, data["y"].to_numpy() / scale
     start, tight = np.linalg.lstsq(x, y, rcond=None)[0], dict.fromkeys(["ftol", "xtol", "gtol"], 1e-14)
     found = least_squares(
-        lambda b: x @ b - y, start, lambda b: x, loss="huber", f_scale=c, max_nfev=9999, **tight
+        lambda b: x @ b - y, start, lambda b: x.copy(), loss="huber", f_scale=c, max_nfev=9999, **tight
     )
     return 2 * found.cost, found.x
 
