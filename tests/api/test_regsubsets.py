@@ -182,16 +182,6 @@ def test_forcing_whole_terms_carries_their_margins(d):
         regsubsets("y ~ 0 + a + b", d, by="term")
 
 
-def test_time_limit_returns_the_best_found():
-    rng = np.random.default_rng(0)
-    with pytest.warns(RStepWarning, match="not proven"):
-        subsets = regsubsets(rng.normal(size=(200, 120)), rng.normal(size=200), nvmax=60, time_limit=0.05)
-    assert (
-        not subsets.proven and "not proven" in str(subsets.summary()) and "not proven" in str(subsets.table())
-    )
-    assert len(subsets) == 60 and subsets.summary().rss[29] == pytest.approx(subsets.fit(30).ssr)
-
-
 def test_best_warns_where_it_misleads(d):
     with pytest.warns(RStepWarning, match="nvmax=2"):
         regsubsets("Fertility ~ .", swiss, nvmax=2).best()

@@ -13,7 +13,7 @@ from rstep.errors import DataError
 from rstep.search.exhaustive import best_subsets, drops, state
 from rstep.search.records import Subset
 from rstep.search.watch import Watch
-from tests.search.test_exhaustive_cases import (
+from tests.search.designs import (
     DESIGNS,
     WITH_CLEAR_TIES,
     Countdown,

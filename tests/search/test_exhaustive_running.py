@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 from rstep.search.exhaustive import crew, engine
-from tests.search.test_exhaustive_cases import DESIGNS, Countdown, compiled_only, plain, route, search
+from tests.search.designs import DESIGNS, Countdown, compiled_only, plain, route, search
 
 __all__ = ["route"]
 
 
-def assert_a_true_row_for_every_size(rows, x, y, sizes):
-    assert [len(row.columns) for row in rows] == list(range(1, sizes + 1))
+def assert_true_rows(rows, x, y):
+    assert rows
     for columns, loss in rows:
         design = np.column_stack([np.ones(len(y)), x[:, columns]])
         assert loss == pytest.approx(np.linalg.lstsq(design, y, rcond=None)[1][0])
@@ -22,10 +22,10 @@ def assert_a_true_row_for_every_size(rows, x, y, sizes):
 
 @compiled_only
 @pytest.mark.parametrize(("ticks", "n_jobs"), [(0, 1), (4, 1), (4, 3)])
-def test_running_out_of_time_leaves_every_size(route, ticks, n_jobs):
+def test_running_out_of_time_leaves_true_rows(route, ticks, n_jobs):
     x, y = plain(np.random.default_rng(0), 90, sigma=50)
     watch = Countdown(ticks)
-    assert_a_true_row_for_every_size(search(x, y, n_jobs=n_jobs, watch=watch), x, y, 90)
+    assert_true_rows(search(x, y, n_jobs=n_jobs, watch=watch), x, y)
     assert len(watch.fractions) == ticks + 1
 
 
@@ -35,7 +35,7 @@ def test_running_out_of_time_during_the_compilation(monkeypatch):
     monkeypatch.setattr(crew, "ENGINE", waiting)
     x, y = DESIGNS["dependent"](np.random.default_rng(0), 40)
     try:
-        assert_a_true_row_for_every_size(search(x, y, watch=Countdown(1)), x, y, 37)
+        assert search(x, y, watch=Countdown(1)) == []
     finally:
         release.set()
 

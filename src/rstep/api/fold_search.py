@@ -7,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from rstep.arrays import Floats
-from rstep.criteria import Criterion, Robust
+from rstep.criteria import Criterion
 from rstep.errors import FitError
 from rstep.fit.folds import Fold, mean_error
 from rstep.fit.huber import HuberLoss
 from rstep.fit.linear import LinearEngine
 from rstep.fit.records import Response
 from rstep.fit.solve import Huber, Kind, is_least_squares, make_engine, solve
-from rstep.search.judge import robust_kind
 from rstep.search.subsets import Found, SubsetSearch
 from rstep.search.watch import Watch
 
@@ -39,11 +38,9 @@ class FoldSearch:
 
     def __call__(self, fold: Fold, threads: int) -> FoldErrors:
         train, test = fold
-        x, response, kind, search = self.x[train], self.response.take(train), self.kind, self.search
+        x, response, search = self.x[train], self.response.take(train), self.search
         try:
-            if isinstance(self.criterion, Robust):
-                allowed = [*search.forced, *(j for group in search.groups for j in group)]
-                kind = robust_kind(self.criterion, response, lambda: x[:, allowed])
+            kind = search.kind_under(self.criterion, x, response, self.kind)
             with Watch(self.time_limit) as watch:
                 rows, smallest = search.run(x, response, kind, watch, threads)
             # Reversed, so that the best of each rank is the one that stays.

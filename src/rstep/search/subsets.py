@@ -6,12 +6,17 @@ from itertools import chain
 from typing import NamedTuple
 
 from rstep.arrays import Floats
+from rstep.criteria import Criterion, Robust
 from rstep.fit.linear import LinearEngine
 from rstep.fit.records import Engine, Fitted, Group, Response
 from rstep.fit.solve import Kind, estimates_theta, make_engine
-from rstep.search.greedy import Greedy
+from rstep.search.greedy import Greedy, are_single
+from rstep.search.judge import robust_kind
 from rstep.search.records import Subset
 from rstep.search.watch import Watch
+
+GRACE_SECONDS = 0.3
+"""How long forward selection may take to fill the sizes that a search had no time to reach."""
 
 
 class Found(NamedTuple):
@@ -39,44 +44,59 @@ class SubsetSearch:
     max_rank: int
     nbest: int
 
+    @property
+    def allowed(self) -> list[int]:
+        """The columns that are not forced out."""
+        return list(chain(self.forced, *self.groups))
+
+    def kind_under(self, criterion: Criterion, x: Floats, response: Response, kind: Kind) -> Kind:
+        """What is fitted: under RAIC, Huber's loss at the scale of the largest model allowed."""
+        if isinstance(criterion, Robust):
+            return robust_kind(criterion, response, lambda: x[:, self.allowed])
+        return kind
+
     def run(self, x: Floats, response: Response, kind: Kind, watch: Watch, n_jobs: int) -> Outcome:
         engine = make_engine(x, response, kind, self.max_rank if self.method == "forward" else None)
         smallest = engine.fit(self.forced)
-        room = self.max_rank - smallest.rank
-        plain = all(len(group) == 1 for group in self.groups) and not any(self.margins)
-        subsets = self._search(engine, x, response, kind, room, plain, watch, n_jobs) if room > 0 else []
-        rows = []
-        for subset in subsets:
-            columns = tuple(chain(self.forced, *map(self.groups.__getitem__, subset.columns)))
-            if plain and isinstance(engine, LinearEngine):
-                rows.append(Found(columns, engine.describe(smallest.rank + len(subset.columns), subset.loss)))
-            else:
-                rows.append(Found(columns, engine.fit(columns)))
+        floor, room = smallest.rank, self.max_rank - smallest.rank
+        if room < 1:
+            return Outcome([], smallest)
+        if self.method == "exhaustive":
+            subsets = self._exact(engine, x, response, kind, room, watch, n_jobs)
+        else:
+            subsets = self._greedy(engine, kind, room).run(self.method, watch)
+        rows = self._rows(engine, floor, subsets)
+        if watch.expired and (gaps := set(range(1, room + 1)) - {row.fitted.rank - floor for row in rows}):
+            subsets = self._greedy(engine, kind, max(gaps)).run("forward", Watch(GRACE_SECONDS))
+            rows += [row for row in self._rows(engine, floor, subsets) if row.fitted.rank - floor in gaps]
+            rows.sort(key=lambda row: row.fitted.rank)
         return Outcome(rows, smallest)
 
-    def _search(
-        self,
-        engine: Engine,
-        x: Floats,
-        response: Response,
-        kind: Kind,
-        room: int,
-        plain: bool,
-        watch: Watch,
-        n_jobs: int,
+    def _rows(self, engine: Engine, floor: int, subsets: list[Subset]) -> list[Found]:
+        rows, single = [], are_single(self.groups, self.margins)
+        for subset in subsets:
+            columns = tuple(chain(self.forced, *map(self.groups.__getitem__, subset.columns)))
+            if single and isinstance(engine, LinearEngine):
+                rows.append(Found(columns, engine.describe(floor + len(subset.columns), subset.loss)))
+            else:
+                rows.append(Found(columns, engine.fit(columns)))
+        return rows
+
+    def _greedy(self, engine: Engine, kind: Kind, room: int) -> Greedy:
+        return Greedy(
+            engine,
+            self.forced,
+            self.groups,
+            self.margins,
+            max_size=room,
+            nbest=self.nbest,
+            by_misfit=estimates_theta(kind),
+        )
+
+    def _exact(
+        self, engine: Engine, x: Floats, response: Response, kind: Kind, room: int, watch: Watch, n_jobs: int
     ) -> list[Subset]:
-        if self.method != "exhaustive":
-            greedy = Greedy(
-                engine,
-                self.forced,
-                self.groups,
-                self.margins,
-                max_size=room,
-                nbest=self.nbest,
-                by_misfit=estimates_theta(kind),
-            )
-            return greedy.run(self.method, watch)
-        if plain and isinstance(engine, LinearEngine):
+        if isinstance(engine, LinearEngine) and are_single(self.groups, self.margins):
             from rstep.search.exhaustive import best_subsets
 
             columns, solver = [*(group[0] for group in self.groups), -1], engine.solver

@@ -59,9 +59,6 @@ class Tree:
             if trials.stopped:
                 break
             self._visit(self._pop())
-        if trials.stopped and not table.filled[1:].all():
-            trials.grow()
-            trials.shrink()
 
     def _pop(self) -> Nodes:
         """As many nodes from the top as make a batch, given the widest of them."""

@@ -1,4 +1,4 @@
-"""The fitting of candidates, and the quick ways to find some that do not prove anything."""
+"""The fitting of candidates, and a quick way to find some that proves nothing."""
 
 import numpy as np
 
@@ -18,19 +18,18 @@ class Trials:
         self.stopped = self.stopped or not self.watch.tick(self.done)
 
     def fit(self, models: Bools, bounds: Floats, starts: Floats) -> None:
-        """Fit those that could enter the table, lowest bound first. Once time is up, only fill its gaps."""
+        """Fit those that could enter the table, lowest bound first."""
         every = np.arange(len(self.table.rows))
         waiting, widths = bounds.argsort(kind="stable"), models @ self.design.widths
         step = self.bounds.batch(int(widths.max(initial=1)))
         for first in range(0, len(waiting), step):
             if first:
                 self.tick()
-            some = waiting[first : first + step]
             if self.stopped:
-                gaps = np.flatnonzero(~self.table.filled)[:, None]
-                some = some[((gaps >= models[some] @ self.design.least) & (gaps <= widths[some])).any(axis=0)]
+                return
+            some = waiting[first : first + step]
             sizes = self.design.sizes(models[some])
-            wanted = (sizes[:, None] == every) & ~(self.stopped & self.table.filled)
+            wanted = sizes[:, None] == every
             wanted = self.table.open_sizes(models[some], models[some], bounds[some, None], wanted).any(axis=1)
             if wanted.any():
                 some = some[wanted]
@@ -53,11 +52,3 @@ class Trials:
                 model = self.table.best(size)
                 self.fit_afresh(model | additions[~model[order]])
                 self.tick()
-
-    def shrink(self) -> None:
-        """Backward elimination, likewise."""
-        removals = self.design.needs.T | np.eye(self.design.count, dtype=bool)
-        for size in range(len(self.table.rows) - 1, 1, -1):
-            if self.table.filled[size]:
-                model = self.table.best(size)
-                self.fit_afresh(model & ~removals[model])

@@ -43,20 +43,18 @@ class Crew:
         self.max_size = len(board.ceilings) - 1
         self.space = new_space(problem, self.max_size, np.zeros(1, np.intp))
 
-    def search(self, columns: Ints, n_jobs: int) -> bool:
-        """Search the subsets of some columns. Return whether there was time to finish."""
+    def search(self, columns: Ints, n_jobs: int) -> None:
+        """Search the subsets of some columns, until the watch runs out."""
         ENGINE.count_search()
         if not self._is_ready():
-            return False
+            return
         nodes = self._nodes(1)
         nodes[0, : HEAD + len(columns)] = [0, len(columns), len(columns), 1, self.max_size, *columns.tolist()]
         nodes = self.run(self.board, self.space, nodes, _FIRST_BUDGET, seeding=True)
-        while len(nodes := self._advance(nodes)):
-            if not (self.watch.tick(0.0) and self._is_ready()):
-                return False
+        while len(nodes := self._advance(nodes)) and self.watch.tick(0.0) and self._is_ready():
             if ENGINE.compiled is not None:
-                return self._share_out(nodes, n_jobs)
-        return True
+                self._share_out(nodes, n_jobs)
+                return
 
     def offer(self, subsets: Collection[tuple[int, ...]]) -> None:
         """Put subsets on the board, if they earn it."""
@@ -84,7 +82,7 @@ class Crew:
         kept = max(0, len(nodes) - self.space.room)
         return np.concatenate([nodes[:kept], self.run(self.board, self.space, nodes[kept:], _FIRST_BUDGET)])
 
-    def _share_out(self, nodes: Ints, n_jobs: int) -> bool:
+    def _share_out(self, nodes: Ints, n_jobs: int) -> None:
         members, scores, ceilings = self.board
         losses = scores[..., LOSS]
         if ((losses > 0) & (losses < _NEAR_ROUNDING)).any():
@@ -104,7 +102,6 @@ class Crew:
         for helper, board in zip(helpers, boards, strict=True):
             helper.result()
             self.offer(board.entries().keys() - self.board.entries().keys())
-        return not len(pool.nodes)
 
     def _work(self, pool: "_Pool", board: Board, space: Space) -> None:
         budget = _FIRST_BUDGET
