@@ -187,3 +187,58 @@ def test_blas_threads_are_as_they_were_afterwards():
     with pytest.raises(rstep.FormulaError):
         step("mpg ~ nothing", data=mtcars)
     assert threadpool_info() == before
+
+
+dobson = pd.DataFrame(
+    {"n": [18, 17, 15, 20, 10, 20, 25, 13, 12], "outcome": list("abc" * 3), "treatment": list("aaabbbccc")}
+)
+
+
+def test_a_search_starts_from_a_saturated_log_linear_model():
+    fit = step(glm("n ~ outcome * treatment", dobson, family="poisson"), trace=0)
+    assert fit.formula == "n ~ outcome" and fit.anova["Resid. Dev"].iloc[0] == 0
+    assert_allclose(fit.anova["AIC"].iloc[0], 18 - 2 * stats.poisson.logpmf(dobson.n, dobson.n).sum())
+
+
+def test_a_term_that_gains_nothing_has_a_p_value_of_one():
+    table = anova(glm("n ~ outcome + treatment", dobson, family="poisson"))
+    assert table.loc["treatment", ["Deviance", "Pr(>Chi)"]].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("table", [anova, drop1, rstep.summary, lambda fit: add1(fit, "qsec")])
+@pytest.mark.parametrize("formula", ["I(1 + 2 * wt) ~ wt + hp", "mpg ~ wt + offset(mpg)"])
+def test_the_tables_of_a_perfect_fit_warn(table, formula):
+    with pytest.warns(RStepWarning, match="essentially perfect") as caught:
+        str(table(lm(formula, mtcars)))
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize("link", ["identity", "log", "sqrt"])
+@pytest.mark.parametrize("seed", range(8))
+def test_a_fit_on_the_edge_of_the_range_stays_inside_and_warns(link, seed):
+    data = pd.DataFrame(np.random.default_rng(seed).random((20, 3)), columns=list("xzv"))
+    with pytest.warns(RStepWarning, match="are on the edge"):
+        fit = glm("I(x > 0.4) ~ x + z + v", data, family="binomial", link=link)
+    assert fit.fittedvalues.between(-1e-9, 1 + 1e-9).all()
+
+
+def test_a_log_link_warns_of_a_mean_that_would_be_negative():
+    with pytest.warns(RStepWarning, match="coefficients are infinite"):
+        glm("I(-mpg) ~ wt", mtcars, link="log")
+
+
+@pytest.mark.parametrize("value", [np.eye(2), pd.DataFrame(np.eye(2)), {1, 2}])
+def test_keep_holds_whole_what_is_not_a_vector(value):
+    kept = step(lm("Fertility ~ .", swiss), keep=lambda fit, aic: value, trace=0).keep
+    assert kept.shape == (1, 2) and kept.iloc[0, 1] is value
+
+
+def test_arguments_as_numpy_and_pandas_give_them(capsys):
+    fit = step(lm("Fertility ~ .", swiss), steps=np.inf, trace=np.False_)
+    assert len(fit.trace) == 2 and capsys.readouterr().out == ""
+    assert add1(lm("Fertility ~ 1", swiss), swiss.columns[1:]).index[1:].equals(swiss.columns[1:])
+
+
+def test_update_refuses_a_bare_change_that_would_lose_the_other_terms():
+    with pytest.raises(rstep.RStepError, match=r"\. ~ \. - hp"):
+        rstep.update(lm("mpg ~ wt + hp", mtcars), "- hp")

@@ -13,7 +13,16 @@ from rstep.arrays import Floats
 from rstep.errors import DataError, OptionError, warn
 from rstep.fit.families import Family
 from rstep.fit.model import Sample, draw
-from rstep.fit.solve import Huber, Solution, estimates_theta, make_engine, score_statistic, solve
+from rstep.fit.records import Fitted
+from rstep.fit.solve import (
+    Huber,
+    Solution,
+    empty_deviance,
+    estimates_theta,
+    make_engine,
+    score_statistic,
+    solve,
+)
 from rstep.models.native import Native
 from rstep.models.origin import Results
 from rstep.report.grid import Grid
@@ -47,12 +56,16 @@ class _Sequence:
 
     @property
     def gain(self) -> Floats:
-        return np.where(
-            (self.df == 0) & (abs(gain := -np.diff(self.loss, prepend=np.nan)) < 1e-12 * self.loss), 0, gain
-        )
+        """Rounding alone must not make it negative, which would leave a row without its test."""
+        gain = -np.diff(self.loss, prepend=np.nan)
+        return np.where(abs(gain) < 1e-12 * self.loss, 0, gain)
 
     def tests(self, test: str, scores: Floats | None = None) -> dict[str, Floats]:
         kind, dispersion = self.largest.solution.kind, self.largest.solution.fitted.dispersion
+        if not dispersion > 0:
+            warn("The largest fit is essentially perfect, which leaves no variance for the tests.")
+        if kind is not None and np.isnan(dispersion):
+            return {}
         if test == "Cp":
             return {"Cp": self.loss + 2 * dispersion * self.rank}
         gain = (self.gain if scores is None else scores) * np.sign(self.df)
@@ -88,7 +101,12 @@ def _sequential(sample: Sample, test: str) -> Grid:
     x, whole = columns.x, solve(columns.x, response, sample.model.kind)
     widths = np.cumsum([columns.owners.count(term) for term in [(), *formula.terms]])
     engine, family = make_engine(x, response, whole.kind), whole.kind
-    fits = [engine.fit(range(width)) for width in widths]
+    fits = [
+        Fitted(0, empty_deviance(response, family), np.nan)
+        if isinstance(family, Family) and not width
+        else engine.fit(range(width))
+        for width in widths
+    ]
     row = _Sequence(
         np.array([f.rank for f in fits], float), np.array([f.loss for f in fits]), _Solved(sample, x, whole)
     )

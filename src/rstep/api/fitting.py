@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rstep.api.subjects import from_fit, from_text, updated
-from rstep.errors import warn
+from rstep.errors import OptionError, warn
 from rstep.fit.families import Binomial
 from rstep.fit.model import draw
 from rstep.models.families import read_family
@@ -119,6 +119,8 @@ def update(model: Results, formula: str) -> Results:
     'log(mpg) ~ wt + hp + am'
     """
     subject = from_fit(model)
+    if isinstance(formula, str) and formula.lstrip().startswith(("+", "-")) and "~" not in formula:
+        raise OptionError(f"To keep the model's other terms, write {'. ~ . ' + formula.strip()!r}.")
     seeing, changed = updated(subject.model, formula)
     source: Any = seeing.source
     if source.dialect:

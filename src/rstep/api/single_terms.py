@@ -1,6 +1,9 @@
 """The criterion of one model, and of its neighbours."""
 
+from collections.abc import Mapping
 from typing import Any
+
+from pandas.api.types import is_list_like
 
 from rstep.api import options
 from rstep.api.subjects import from_fit, is_fit, updated
@@ -53,8 +56,10 @@ def _named_terms(model: Model, scope: Any) -> tuple[Model, Formula, list[Term] |
     """The formula that a scope stands for. Terms that are listed, as in R's character scope, come back in order."""
     if is_fit(scope) or (isinstance(scope, str) and "~" in scope):
         return (*updated(model, scope), None)
-    labels = [scope] if isinstance(scope, str) else scope
-    if not (isinstance(labels, list | tuple) and labels and all(isinstance(label, str) for label in labels)):
+    labels = (
+        list(scope) if is_list_like(scope, allow_sets=False) and not isinstance(scope, Mapping) else [scope]
+    )
+    if not (labels and all(isinstance(label, str) for label in labels)):
         raise OptionError(f"scope must be a formula, a fit, or a list of terms, not {scope!r}.")
     terms = [term for label in labels for term in updated(model, f"~ {label}")[1].terms]
     return (*updated(model, "~ " + " + ".join(labels)), list(dict.fromkeys(terms)))
@@ -67,6 +72,8 @@ def _table(survey: Survey, terms: list[Term], *, adding: bool) -> Table:
         survey.adds(place, terms) if adding else survey.drops(place, [formula.terms.index(t) for t in terms])
     )
     survey.troubles.report()
+    if survey.judge.is_perfect(place.fitted):
+        warn("The fit is essentially perfect, so no criterion or test can rank its neighbours.")
     heading = single_term_heading(place, survey.judge.scale, adding=adding)
     return Table.of(Names.of(survey).grid(moves, signed=False, heading=heading))
 

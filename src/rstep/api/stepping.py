@@ -1,8 +1,10 @@
 """``step`` and ``step_aic``."""
 
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from rstep.api import options
@@ -56,7 +58,9 @@ class Plan:
         self.criterion: Criterion = resolve(criterion)
         self.k, self.scale, self.mass = options.amount("k", k), options.amount("scale", scale), mass
         self.nvmax = None if nvmax is None else options.count("nvmax", nvmax, 0)
-        self.steps = options.count("steps", steps, 0)
+        self.steps = (
+            sys.maxsize if isinstance(steps, float) and steps == np.inf else options.count("steps", steps, 0)
+        )
         if isinstance(self.criterion, PValueRule) and test is None:
             test = "Chisq" if isinstance(model.kind, Family) and model.kind.fixed_dispersion else "F"
         self.test = read_test(test, model.kind, mass=mass)
@@ -85,9 +89,8 @@ class Plan:
 
 def _kept(values: list[Any]) -> pd.DataFrame:
     def column(value: Any) -> Any:
-        return pd.Series(
-            value if isinstance(value, Mapping | pd.Series) or pd.api.types.is_list_like(value) else [value]
-        )
+        is_vector = pd.api.types.is_list_like(value, allow_sets=False) and getattr(value, "ndim", 1) == 1
+        return pd.Series(value if is_vector else {0: value})
 
     return pd.DataFrame({i + 1: column(value) for i, value in enumerate(values)}, index=None)
 
@@ -95,7 +98,7 @@ def _kept(values: list[Any]) -> pd.DataFrame:
 def run(subject: Subject, plan: Plan, keep: Callable[[Results, float], Any] | None, trace: Any) -> Results:
     if keep is not None and not callable(keep):
         raise OptionError(f"keep must be a function of a fit and its criterion, not {keep!r}.")
-    show = options.amount("trace", trace) > 0
+    show = bool(trace) if isinstance(trace, np.bool_) else options.amount("trace", trace) > 0
     plan.sample.warn_of_gaps()
     search = plan.search(plan.sample)
     sample, n, names = search.survey.sample, search.survey.judge.n, Names.of(search.survey, mass=plan.mass)

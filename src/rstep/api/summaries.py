@@ -10,12 +10,11 @@ from scipy import special
 
 from rstep.api.subjects import from_fit
 from rstep.api.subsets import Subsets
-from rstep.arrays import Floats
 from rstep.errors import OptionError, warn
 from rstep.fit.families import Family, NegativeBinomial
 from rstep.fit.model import Sample, draw
 from rstep.fit.negbin import theta_slopes
-from rstep.fit.solve import Huber, Solution, solve
+from rstep.fit.solve import Huber, Solution, empty_deviance, solve
 from rstep.models.origin import Columns
 from rstep.report.grid import Grid
 from rstep.report.summary import GLMSummary, LinearSummary
@@ -57,7 +56,7 @@ def _linear(fit: Any, sample: Sample, columns: Columns, solution: Solution) -> L
         explained = float(np.sum(solution.effects[int(intercept) :] ** 2))
         if columns.owners[0] != () and intercept:
             explained = total_squares(response, intercept) - fitted.loss
-        r_squared = explained / (explained + fitted.loss)
+        r_squared = explained / (explained + fitted.loss) if explained or fitted.loss else math.nan
         adjusted = 1 - (1 - r_squared) * (response.n - intercept) / left if left else math.nan
         value, p = map(float, f_test(np.array(explained), np.array(df), fitted.dispersion, left))
         if fit.cov_type != "nonrobust":
@@ -83,13 +82,11 @@ def _generalized(fit: Any, sample: Sample, columns: Columns, solution: Solution)
     model, response, fitted, family = sample.model, sample.response, solution.fitted, solution.kind
     assert isinstance(family, Family)
     left, intercept = response.n - fitted.rank, () in columns.owners
-    with np.errstate(all="ignore"):
-        mean: Floats = family.link.mean(response.shift + np.zeros(len(response.y)))
-        null = float(family.deviance(response.y, mean) @ response.prior)
-    if intercept:
-        null = solve(np.ones((len(response.y), 1)), response, family).fitted.loss
+    ones = np.ones((len(response.y), 1))
+    null = solve(ones, response, family).fitted.loss if intercept else empty_deviance(response, family)
+    formula = getattr(fit, "formula", model.formula.text)
     found = GLMSummary(
-        f"glm(formula = {getattr(fit, 'formula', model.formula.text)}, family = {family.name}({family.link.name}))",
+        f"glm(formula = {formula}, family = {family.name}({family.link.name}))",
         _coefficients(fit, columns, solution, None if family.fixed_dispersion else left),
         left,
         model.lost,
@@ -99,7 +96,7 @@ def _generalized(fit: Any, sample: Sample, columns: Columns, solution: Solution)
         null,
         response.n - intercept,
         fitted.misfit + 2 * fitted.rank,
-        abs(solution.iterations),
+        abs(solution.iterations) if columns.names else 0,
     )
     if not (isinstance(family, NegativeBinomial) and family.estimated):
         return found
@@ -107,7 +104,13 @@ def _generalized(fit: Any, sample: Sample, columns: Columns, solution: Solution)
     error = 1 / math.sqrt(information) if information > 0 else math.nan
     # R reports the iterations of its last fit, which starts from the solution.
     return replace(
-        found, aic=found.aic + 2, iterations=1, theta=family.theta, theta_se=error, twologlik=-fitted.misfit
+        found,
+        call=f"glm_nb(formula = {formula}, link = {family.link.name})",
+        aic=found.aic + 2,
+        iterations=min(found.iterations, 1),
+        theta=family.theta,
+        theta_se=error,
+        twologlik=-fitted.misfit,
     )
 
 

@@ -98,7 +98,7 @@ class Binomial(Family):
         return mu * (1 - mu)
 
     def deviance(self, y: Floats, mu: Floats) -> Floats:
-        if self.link.name not in ("log", "identity") and not np.any(y * (1 - y)):
+        if self.link.name in ("logit", "probit", "cloglog", "cauchit") and not np.any(y * (1 - y)):
             return -2 * np.log(abs(mu - (1 - y)))  # Plain yes or no needs only one logarithm.
         return 2 * (_ratio_term(y, mu) + _ratio_term(1 - y, 1 - mu))
 

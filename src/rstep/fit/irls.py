@@ -14,10 +14,12 @@ from rstep.arrays import Floats, Ints
 from rstep.errors import FitError
 from rstep.fit.families import Binomial, Family
 from rstep.fit.leastsq import GLM_TOLERANCE
+from rstep.fit.links import EPSILON
 from rstep.fit.records import Fitted, Minimum, Response
 
 MAX_ITERATIONS = 25
 SEPARATION = "separation: some fitted values tend to the edge of their range, so coefficients are infinite"
+BOUNDARY = "some fitted values are on the edge of their range, where IRLS can stall and tests do not hold"
 NO_CONVERGENCE = f"no convergence in {MAX_ITERATIONS} iterations"
 _EPSILON = 1e-8
 
@@ -115,13 +117,14 @@ class Deviance:
             else:
                 anchor, eta = eta, eta + newton_step(bases, weights, score)
             ceiling = before + _EPSILON * (abs(before) + 0.1) if guarded and iteration > 1 else np.inf
-            for _ in range(60):
+            for halvings in range(60):
                 mu = link.mean(eta)
                 deviance = self._deviance(mu, family)
                 if not (bad := ~(deviance < ceiling)).any():
                     break
                 anchor = self._flat_start(bases) if anchor is None else anchor
-                eta = np.where(bad[:, None], (eta + anchor) / 2, eta)
+                # Beside the edge of the range, rounding can leave the anchor as the only valid point.
+                eta = np.where(bad[:, None], (eta + anchor) / 2 if halvings < 58 else anchor, eta)
             else:
                 raise FitError(
                     f"No coefficients keep the mean of the {family.name} family in its range under the "
@@ -146,14 +149,21 @@ class Deviance:
 
     def trouble(self, found: Minimum) -> list[str]:
         """Under separation the last step still moves the linear predictor a long way, so the weights fall."""
-        notes = np.where(found.iterations < 0, NO_CONVERGENCE, "").tolist()
+        notes, link = np.where(found.iterations < 0, NO_CONVERGENCE, ""), self.family.link
         if self.family.has_dispersion:
-            return notes
-        mu = self.family.link.mean(found.eta)
-        room = np.minimum(mu, 1 - mu) if isinstance(self.family, Binomial) else mu
+            if link.name == "log":
+                notes = np.where(found.eta.min(axis=1) < math.log(EPSILON), SEPARATION, notes)
+            return notes.tolist()
+        mu, is_binomial = link.mean(found.eta), isinstance(self.family, Binomial)
+        room = np.minimum(mu, 1 - mu) if is_binomial else mu
         now = self._working(found.eta, mu, self.family_of(np.arange(len(mu))))[0]
         receding = ((room < 1e-4) & (now < 0.7 * found.weights) & (room > 1e-14)).any(axis=1)
-        return [SEPARATION if flag else note for flag, note in zip(np.asarray(receding), notes, strict=True)]
+        notes = np.where(receding, SEPARATION, notes)
+        if link.name != self.family.canonical_link:  # Some links reach the edge with finite coefficients.
+            for edge in filter(math.isfinite, link.forward(np.array([0.0, 1.0][: 1 + is_binomial]))):
+                touching = abs(found.eta - edge).min(axis=1) < 1e-6 * abs(found.eta).mean(axis=1)
+                notes = np.where(touching, BOUNDARY, notes)
+        return notes.tolist()
 
     def describe(self, found: Minimum, rank: int) -> Fitted:
         family, response, eta, deviance = self.family, self.response, found.eta[0], float(found.loss[0])
@@ -165,4 +175,6 @@ class Deviance:
         if family.has_dispersion and (response.n <= rank or np.allclose(mu, response.y, rtol=1e-12, atol=0)):
             return Fitted(rank, 0.0, -math.inf, dispersion)
         misfit = math.nan if family.quasi else family.misfit(response, mu, deviance)
-        return Fitted(rank, max(deviance, 0.0), misfit, dispersion, self.trouble(found)[0])
+        trouble = self.trouble(found)[0]
+        is_saturated = response.n <= rank and not trouble
+        return Fitted(rank, 0.0 if is_saturated else max(deviance, 0.0), misfit, dispersion, trouble)

@@ -1,5 +1,6 @@
 """One model in full: its engine, and its coefficients with their covariance."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -123,6 +124,15 @@ def solve(x: Floats, response: Response, kind: Kind) -> Solution:
         weights,
         iterations,
     )
+
+
+def empty_deviance(response: Response, family: Family) -> float:
+    """The deviance of the offset alone. As in R, it is infinite or NaN where that mean is out of range."""
+    with np.errstate(all="ignore"):
+        deviance = float(Deviance(response, family).value(response.shift + np.zeros(len(response.y))))
+    if math.isfinite(deviance) or isinstance(family, Gaussian):
+        return deviance
+    return math.nan if family.has_dispersion else math.inf
 
 
 def score_statistic(small: Solution, x: Floats, response: Response) -> float:

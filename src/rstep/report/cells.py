@@ -18,6 +18,8 @@ def zapped(values: Floats, digits: int, shown: int) -> list[str]:
     """R's ``zapsmall``, which rounds to about `digits` digits of the largest value, formatted to `shown` digits."""
     largest = abs(values[np.isfinite(values)]).max(initial=0)
     places = max(0, math.floor(digits - math.log10(largest) + 0.5)) if largest else digits
+    if np.isinf(values).any():  # As in R, an infinite value leaves its column no decimals.
+        places = 0
     return format_numbers((values.round(places) if places < 300 else values).tolist(), shown, "", places)
 
 

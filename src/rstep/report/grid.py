@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rstep.arrays import Floats
+from rstep.arrays import Bools, Floats
 from rstep.digits import format_numbers
 from rstep.report.cells import LEGEND, p_values, stars, together, zapped
 from rstep.report.ranking import criterion_cells, ranking_text
@@ -50,10 +50,28 @@ class Grid:
             elif name not in written:
                 missing = "" if self.style == "path" else "NA"
                 written[name] = format_numbers(numeric[name].tolist(), 7, missing)
+        for name, rows in self._undefined(numeric).items():
+            for row in np.flatnonzero(rows & np.isnan(numeric[name])).tolist():
+                written[name][row] = "NaN"
         for name, row in (self.winners or {}).items():
             written[name] = [cell + " *"[i == row] for i, cell in enumerate(written[name])]
         marks = stars(numeric[p_name]) if p_name else None
         return [(name, written[name]) for name in self.columns] + ([("", marks)] if marks else [])
+
+    def _undefined(self, numeric: Mapping[str, Floats]) -> dict[str, Bools]:
+        """Where a missing number is 0/0, as in a saturated model. R prints that as NaN, and not as NA or a blank."""
+        if self.style == "coefficients" and "Estimate" in numeric:
+            return dict.fromkeys(numeric, ~np.isnan(numeric["Estimate"]))
+        if self.style != "anova" or "Df" not in numeric or "Resid. Df" in numeric:
+            return {}
+        if "Res.Df" in numeric and numeric["Res.Df"].all():  # Models that are not nested have no test.
+            return {}
+        tested = (abs(numeric["Df"]) > 0) & (np.asarray(self.labels) != "Residuals")
+        return {
+            name: numeric["Df"] == 0 if name == "Mean Sq" else tested
+            for name in numeric
+            if name.startswith(("F", "Pr(", "Mean Sq"))
+        }
 
     def __str__(self) -> str:
         cells = self.cells()

@@ -38,10 +38,7 @@ class Summary:
             return "No Coefficients\n"
         aliased = self.coefficients["Estimate"].isna().sum()
         note = f" ({aliased} not defined because of singularities)" if aliased else ""
-        table = str(self.coefficients)
-        if not (aliased or self.df_residual):
-            table = table.replace("  NA", " NaN")
-        return f"Coefficients:{note}\n{table}\n"
+        return f"Coefficients:{note}\n{self.coefficients}\n"
 
     def _missing(self) -> str:
         return (
@@ -135,7 +132,7 @@ class GLMSummary(Summary):
     twologlik: float | None = None
 
     def __str__(self) -> str:
-        null, residual = padded(format_numbers([self.null_deviance, self.deviance], 5))
+        null, residual = padded(format_numbers([self.null_deviance, self.deviance], 5, "NaN"))
         df_null, df_residual = padded([_count(self.df_null), _count(self.df_residual)])
         text = (
             f"\nCall:\n{self.call}\n\n{self._coefficients()}\n"

@@ -104,6 +104,11 @@ class Judge:
     def n(self) -> float:
         return self.shared.n
 
+    def is_perfect(self, fitted: Fitted) -> bool:
+        """Whether the likelihood is infinite, as it is without residuals unless the dispersion is known."""
+        is_known = self.scale or (isinstance(self.kind, Family) and self.kind.fixed_dispersion)
+        return fitted.loss == 0 and not (is_known or fitted.trouble)
+
     def values(self, rank: Ints, loss: Floats, misfit: Floats) -> Floats:
         if self.kind is None and self.scale:
             misfit = loss / self.scale - self.n

@@ -66,7 +66,7 @@ class Stepwise:
         return place.fitted.rank - place.formula.intercept
 
     def _is_perfect(self, place: Place) -> bool:
-        return place.fitted.loss == 0 and not (self.survey.judge.scale or place.fitted.trouble)
+        return self.survey.judge.is_perfect(place.fitted)
 
     def _must_shrink(self, place: Place) -> bool:
         """Whether the model is too large to be the answer."""
