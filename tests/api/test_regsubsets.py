@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import rstep
@@ -191,17 +192,45 @@ def test_best_warns_where_it_misleads(d):
         assert regsubsets("I(x - z) ~ w + d_x + d_z + k", d.assign(d_x=d.x, d_z=d.z)).best().df_model == 2
 
 
+def test_a_robust_covariance_names_an_interaction_as_coef_does():
+    subsets = regsubsets("mpg ~ wt * hp", datasets.load("mtcars"), criterion="raic", force_out="wt")
+    assert list(subsets.vcov(2)) == list(subsets.coef(2).index) == ["(Intercept)", "hp", "wt:hp"]
+    assert_allclose(subsets.vcov(2), subsets.fit(2).cov_params())
+
+
+def test_a_family_without_a_likelihood_plots_its_deviance():
+    subsets = regsubsets("carb ~ wt + hp", datasets.load("mtcars"), family="quasipoisson")
+    assert subsets.plot_criterion(ax=Figure().subplots()).get_ylabel() == "deviance"
+    with pytest.raises(rstep.RStepError, match="linear models only"):
+        subsets.plot("r2")
+
+
+@pytest.mark.parametrize("method", ["exhaustive", "forward"])
+def test_data_that_cannot_be_searched(method):
+    x, y = swiss.iloc[:, 1:], swiss["Fertility"]
+    with pytest.raises(rstep.RStepError, match="Rescale"):
+        regsubsets(x, y * 1e170, method=method)
+    with pytest.raises(rstep.RStepError, match="constant or repeated columns"):
+        regsubsets(x * 0, y, method=method)
+
+
+def test_too_many_subsets_to_keep():
+    with pytest.raises(rstep.RStepError, match="Lower nbest"):
+        regsubsets(np.eye(50)[:, :40], np.arange(50), nvmax=None, nbest=10**9, really_big=True)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"force_in": "Eduction"}, "Did you mean 'Education'"),
         ({"force_in": 0}, "counts from 1"),
         ({"force_in": 1, "force_out": "Agriculture"}, "both take 'Agriculture'"),
-        ({"force_in": [1, 2, 3], "nvmax": 2}, "3 forced columns"),
+        ({"force_in": [1, 2, 3], "nvmax": 2}, "the 3 forced ones"),
         ({"force_out": [1, 2, 3, 4, 5]}, "no columns left"),
         ({"nbest": 41}, "really_big"),
         ({"nvmax": 0}, "nvmax must be"),
         ({"method": "lasso"}, "method must be"),
+        ({"intercept": "no"}, "intercept must be True or False"),
         ({"n_jobs": 0}, "n_jobs must be"),
         ({"time_limit": -1}, "time_limit must be"),
     ],

@@ -9,7 +9,6 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from rstep.arrays import Floats
-from rstep.errors import DataError
 from rstep.search.exhaustive import best_subsets, drops, state
 from rstep.search.records import Subset
 from rstep.search.watch import Watch
@@ -159,8 +158,3 @@ def test_a_response_of_zeros(route, short_slices):
 
 def test_more_places_than_subsets(route):
     assert len(search(*plain(np.random.default_rng(0), 4), nbest=10**12)) == 15
-
-
-def test_infinite_data_are_refused():
-    with pytest.raises(DataError, match="Rescale"):
-        best_subsets(np.eye(2), np.array([np.inf, 1]), max_size=1, nbest=1, watch=Watch(), n_jobs=1)

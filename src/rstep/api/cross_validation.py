@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rstep.api import options
+from rstep.api.findings import Findings
 from rstep.api.fold_search import FoldSearch
 from rstep.api.problem import Problem, read_problem
 from rstep.api.repeats import repeat, tally
@@ -44,17 +45,18 @@ class CrossValidation:
         sample, search = problem.sample, problem.search
         splits = make_folds(folds, seed, sample)
         with gathered_warnings() as notes:
-            self.subsets = subsets = Subsets(problem, options.workers(n_jobs))
-        # The id of each size's best subset. 0 is the model of the forced columns, which may well predict best.
-        self._ids = {subsets._smallest.rank - problem.intercept: 0} if search.forced else {}
-        for id, size in enumerate(subsets._sizes, 1):
-            self._ids.setdefault(size, id)
-        sizes, kind = list(self._ids), subsets._kind
+            self._found = found = Findings(problem, options.workers(n_jobs))
+        self.subsets = Subsets(found)
+        # The best subset of each size. The model of the forced columns alone may well predict best.
+        self._columns = {found.smallest.rank - problem.intercept: search.forced} if search.forced else {}
+        for size, row in zip(found.sizes, found.rows, strict=True):
+            self._columns.setdefault(size, row.columns)
+        sizes, kind = list(self._columns), found.kind
         job = FoldSearch(
             problem.columns.x,
             sample.response,
             sample.model.kind,
-            subsets._solve(self._ids[sizes[-1]]).kind if estimates_theta(kind) else kind,
+            found.solve(self._columns[sizes[-1]]).kind if estimates_theta(kind) else kind,
             search,
             problem.criterion,
             [size + problem.intercept for size in sizes],
@@ -78,45 +80,36 @@ class CrossValidation:
             int((self._mean <= self._mean[best] + np.nan_to_num(self._se[best])).argmax())
         ]
         notes += tally([result.notes for result in results], "folds")
-        available = len(search.forced) + sum(map(len, search.groups))
-        if self.best_size + problem.intercept == search.max_rank < available:
+        if self.best_size + problem.intercept == search.max_rank < len(search.allowed):
             notes.append(
                 f"The best size is nvmax={self.best_size}, so a larger one may be better. Raise nvmax."
             )
         if notes:
             warn(" ".join(notes))
 
-    def _variables(self, id: int) -> list[str]:
-        if id:
-            return self.subsets._variables(id - 1)
-        problem = self.subsets._problem
-        names, owners = problem.columns.names, problem.columns.owners
-        forced = (j for j in problem.search.forced if owners[j])
-        return list(dict.fromkeys(":".join(owners[j]) if problem.by_term else names[j] for j in forced))
+    def _variables(self, size: int) -> str:
+        return ", ".join(self._found.variables(self._columns[size]))
 
     def table(self) -> Table:
         """By size: the mean ``error`` of the folds, its ``se``, and the ``variables`` chosen on all rows."""
-        variables = [", ".join(self._variables(id)) for id in self._ids.values()]
+        variables = list(map(self._variables, self._columns))
         columns = {"error": self._mean, "se": self._se, "variables": variables}
-        table = Table.of(Grid(list(self._ids), columns, "subsets"), {"error": False})
+        table = Table.of(Grid(list(self._columns), columns, "subsets"), {"error": False})
         table.index.name = "size"
         return table
 
-    @one_blas_thread
     def fit(self, size: int | None = None) -> Results:
         """The best subset of a size, by default `best_size`, as a statsmodels fit on all rows."""
         size = self.best_size if size is None else size
-        if not isinstance(size, Integral) or size not in self._ids:
-            raise OptionError(f"size must be one of {', '.join(map(str, self._ids))}, not {size!r}.")
-        if id := self._ids[size]:
-            return self.subsets.fit(id)
-        return self.subsets._fit_columns(list(self.subsets._problem.search.forced))
+        if not isinstance(size, Integral) or size not in self._columns:
+            raise OptionError(f"size must be one of {', '.join(map(str, self._columns))}, not {size!r}.")
+        return self._found.fit(self._columns[size])
 
     def __repr__(self) -> str:
-        errors = Grid(list(self._ids), {"error": self._mean, "se": self._se}, "subsets")
+        errors = Grid(list(self._columns), {"error": self._mean, "se": self._se}, "subsets")
         lines = [f"Cross-validation, {len(self.errors)} folds: {self.measure} by size", str(errors)]
         for title, size in ("Best size", self.best_size), ("One-standard-error size", self.one_se_size):
-            lines.append(f"{title}: {size} ({', '.join(self._variables(self._ids[size])) or 'no variables'})")
+            lines.append(f"{title}: {size} ({self._variables(size) or 'no variables'})")
         return "\n".join(lines)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -124,7 +117,7 @@ class CrossValidation:
         from rstep.report.validation_plots import plot_errors
 
         return plot_errors(
-            list(self._ids), self._mean, self._se, self.best_size, self.one_se_size, self.measure, ax
+            list(self._columns), self._mean, self._se, self.best_size, self.one_se_size, self.measure, ax
         )
 
 

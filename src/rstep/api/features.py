@@ -1,5 +1,6 @@
 """The searches as a choice among the columns of a numeric matrix, which is what the scikit-learn selectors need."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from rstep.api import options
 from rstep.api.cross_validation import CrossValidation
+from rstep.api.findings import Findings
 from rstep.api.problem import read_problem
 from rstep.api.stepping import Plan, run
 from rstep.api.subjects import from_either, from_fit
@@ -139,9 +141,10 @@ def best_subset(
     result: Subsets | CrossValidation
     if size is None and isinstance(rule, CrossValidated):
         result = CrossValidation(problem, rule.folds, rule.seed, n_jobs)
-        subsets, id = result.subsets, max(result.best_size, 1)
+        found = result.subsets._found
+        row = found.rows[bisect_left(found.sizes, result.best_size)]
     else:
-        result = subsets = Subsets(problem, options.workers(n_jobs))
-        id = subsets._best_id(problem.criterion) if size is None else len(subsets)
-    chosen = [j - 1 for j in subsets._columns(id) if j]
+        result = Subsets(found := Findings(problem, options.workers(n_jobs)))
+        row = found.rows[-1] if size else found.judge.best(problem.criterion, found.rows, found.smallest)
+    chosen = [j - 1 for j in row.columns if j]
     return chosen if size is None else features.filled(chosen, size), result

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from rstep.errors import OptionError, listed
 
 
@@ -16,6 +18,12 @@ def choice(name: str, given: Any, allowed: Sequence[str]) -> str:
     if len(matches) != 1:
         raise OptionError(f"{name} must be one of {listed(allowed, 10)}, not {given!r}.")
     return matches[0]
+
+
+def flag(name: str, given: Any) -> bool:
+    if not (isinstance(given, Integral | np.bool_) and given in (0, 1)):
+        raise OptionError(f"{name} must be True or False, not {given!r}.")
+    return bool(given)
 
 
 def count(name: str, given: Any, least: int) -> int:

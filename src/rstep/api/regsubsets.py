@@ -3,6 +3,7 @@
 from typing import Any
 
 from rstep.api import options
+from rstep.api.findings import Findings
 from rstep.api.problem import read_problem
 from rstep.api.subsets import Subsets
 from rstep.threads import one_blas_thread
@@ -86,4 +87,4 @@ def regsubsets(
         criterion=criterion,
         time_limit=time_limit,
     )
-    return Subsets(problem, threads)
+    return Subsets(Findings(problem, threads))

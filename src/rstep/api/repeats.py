@@ -16,6 +16,7 @@ START_SECONDS = 3.0
 """About how long new processes take to import the package and load its compiled kernel."""
 _LONGER_THAN_COMPILING = 15.0
 _BATCHES_EACH = 8
+_BATCH_SECONDS = 1.0
 
 
 def repeat(
@@ -38,7 +39,7 @@ def _results(
     backend, configured = get_active_backend()
     n_jobs = configured if n_jobs is None else n_jobs
     if not isinstance(backend, LokyBackend):  # The caller has chosen where the work goes.
-        yield from _spread(job, items, n_jobs, backend)
+        yield from _spread(job, items, n_jobs, backend, len(items))
         return
     workers, quickest = options.workers(n_jobs), float("inf")
     for done, item in enumerate(items, 1):
@@ -48,19 +49,20 @@ def _results(
         quickest, left = min(quickest, perf_counter() - start), len(items) - done
         saving = quickest * (left - -(-left // workers))
         if saving > START_SECONDS and (done > 1 or quickest > _LONGER_THAN_COMPILING):
-            yield from _spread(job, items[done:], workers, backend)
+            yield from _spread(job, items[done:], workers, backend, int(_BATCH_SECONDS / quickest))
             return
 
 
 def _spread(
-    job: Callable[[Item, int], Result], items: Sequence[Item], n_jobs: int | None, backend: Any
+    job: Callable[[Item, int], Result], items: Sequence[Item], n_jobs: int | None, backend: Any, most: int
 ) -> Iterator[Result]:
-    """In batches, since the job's data travel with each."""
+    """In batches, since the job's data travel with each, but of `most` items, so that progress shows."""
     from joblib import Parallel, delayed
 
     streams = getattr(backend, "supports_return_generator", False)
     parallel = Parallel(n_jobs, return_as="generator" if streams else "list", batch_size=1)
-    size = max(1, len(items) // (_BATCHES_EACH * max(1, backend.effective_n_jobs(parallel.n_jobs))))
+    batches = _BATCHES_EACH * max(1, backend.effective_n_jobs(parallel.n_jobs))
+    size = max(1, min(most, len(items) // batches))
     for batch in parallel(delayed(_batch)(job, items[i : i + size]) for i in range(0, len(items), size)):
         yield from batch
 

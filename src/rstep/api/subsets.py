@@ -9,28 +9,20 @@ import numpy as np
 import pandas as pd
 
 from rstep import criteria
-from rstep.api.problem import Problem, subset_criterion
+from rstep.api.findings import Findings
+from rstep.api.problem import subset_criterion
 from rstep.arrays import Floats
 from rstep.criteria import Criterion, Robust
-from rstep.errors import FitError, OptionError, warn
-from rstep.fit.families import Family
-from rstep.fit.records import Fitted
-from rstep.fit.solve import Huber, Solution, solve
-from rstep.fit.trouble import Troubles, culprits
-from rstep.formula.algebra import Key
-from rstep.models.origin import Results, fit_sample
+from rstep.errors import OptionError
+from rstep.fit.solve import Huber, Solution
+from rstep.models.origin import Results
 from rstep.report.grid import Grid
 from rstep.report.leaps import Header, SubsetsSummary
 from rstep.report.table import Table
-from rstep.search.judge import Judge, require_likelihood, robust_kind
-from rstep.search.watch import Watch
 from rstep.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_LINEAR = (criteria.ADJR2, criteria.CP, criteria.BIC, criteria.AIC, criteria.AICC, criteria.AICF)
-_GENERALIZED = (criteria.BIC, criteria.AIC, criteria.AICC)
 
 
 class Subsets:
@@ -42,37 +34,11 @@ class Subsets:
         False if the time limit stopped the search, so that the rows are only the best that were found.
     """
 
-    def __init__(self, problem: Problem, n_jobs: int) -> None:
-        self._problem, self._n_jobs = problem, n_jobs
-        sample, search, x = problem.sample, problem.search, problem.columns.x
-        self._kind = sample.model.kind
-        if isinstance(problem.criterion, Robust):
-            allowed = [*search.forced, *(j for group in search.groups for j in group)]
-            self._kind = robust_kind(problem.criterion, sample.response, lambda: x[:, allowed])
-        # There may be no variance for the criterion, which is better said before a long search.
-        if problem.criterion.needs == "variance":
-            replace(self._judge, criterion=problem.criterion).with_variance(lambda: self._largest)
-        with Watch(problem.time_limit) as watch:
-            self._rows, self._smallest = search.run(x, sample.response, self._kind, watch, n_jobs)
-        self.proven = not watch.expired
-        if not self._rows:
-            raise OptionError(
-                f"No subset fits in nvmax={search.max_rank - problem.intercept}, which counts the "
-                f"{self._smallest.rank - problem.intercept} forced columns, or the other columns add nothing to those."
-            )
-        self._sizes = [row.fitted.rank - problem.intercept for row in self._rows]
-        if not self.proven:
-            warn(f"At time_limit={problem.time_limit:g} the subsets are the best found, not proven best.")
-        if troubled := [i for i, row in enumerate(self._rows) if row.fitted.trouble]:
-            columns = problem.columns.take(self._rows[troubled[0]].columns)
-            solution = self._solve(troubled[0] + 1)
-            terms = culprits(
-                columns.x, sample.response, solution, [":".join(term) for term in columns.owners]
-            )
-            Troubles().note(solution.fitted.trouble, terms).report()
+    def __init__(self, found: Findings) -> None:
+        self._found, self.proven = found, found.proven
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._found.rows)
 
     def __repr__(self) -> str:
         return str(self._header)
@@ -80,13 +46,13 @@ class Subsets:
     @cached_property
     def _order(self) -> list[int]:
         """leaps lists the forced-in columns first and the forced-out ones last."""
-        problem = self._problem
+        problem = self._found.problem
         free = sorted(j for group in problem.search.groups for j in group)
         return [*problem.search.forced[problem.intercept :], *free, *problem.forced_out]
 
     @cached_property
     def _header(self) -> Header:
-        problem, search = self._problem, self._problem.search
+        problem, search = self._found.problem, self._found.problem.search
         return Header(
             problem.call,
             [problem.columns.names[j] for j in self._order],
@@ -94,122 +60,79 @@ class Subsets:
             len(problem.forced_out),
             problem.intercept,
             search.nbest,
-            self._sizes[-1],
+            self._found.sizes[-1],
             search.method,
             self.proven,
         )
 
-    @cached_property
-    def _judge(self) -> Judge:
-        return Judge.of(criteria.AIC, self._kind, self._problem.sample.response, self._problem.intercept)
+    @property
+    def _losses(self) -> Floats:
+        return np.array([row.fitted.loss for row in self._found.rows])
 
-    @cached_property
-    @one_blas_thread
-    def _largest(self) -> Fitted:
-        return solve(self._problem.columns.x, self._problem.sample.response, None).fitted
+    @property
+    def _loss_name(self) -> str:
+        kind = self._found.kind
+        return "rss" if kind is None else "loss" if isinstance(kind, Huber) else "deviance"
 
-    def _values(self, criterion: Criterion, fits: list[Fitted] | None = None) -> Floats:
-        rank, loss, misfit = np.array([fitted[:3] for fitted in fits or (row.fitted for row in self._rows)]).T
-        judge = replace(self._judge, criterion=criterion)
-        if criterion.needs == "variance":
-            judge = replace(judge, shared=replace(judge.shared, variance=self._largest.dispersion or np.nan))
-        values = judge.values(rank.astype(np.intp), loss, misfit)
-        values[(rank >= judge.n) & (misfit == -np.inf)] = np.nan  # A saturated model fits any response.
-        if criterion is criteria.BIC and self._kind is None:
-            # leaps measures BIC from the total sum of squares.
-            values -= judge.n * np.log(judge.shared.tss / judge.n)
-        return values
-
-    def _criteria(self) -> list[Criterion]:
-        usual = _LINEAR if self._kind is None else _GENERALIZED
-        if isinstance(self._kind, Huber) or (isinstance(self._kind, Family) and self._kind.quasi):
-            usual = ()  # type: ignore[assignment]
-        own = self._problem.criterion
-        return [*usual, *[own] * (own not in (*usual, criteria.BIC))]
+    def _variables(self) -> list[list[str]]:
+        return [self._found.variables(row.columns) for row in self._found.rows]
 
     def summary(self) -> SubsetsSummary:
         """leaps' summary: ``which``, ``rsq``, ``rss``, ``adjr2``, ``cp``, ``bic`` and ``outmat``."""
-        chosen = np.zeros((len(self), len(self._problem.columns.names)), dtype=bool)
-        for i, row in enumerate(self._rows):
+        found, judge = self._found, self._found.judge
+        chosen = np.zeros((len(self), len(found.problem.columns.names)), dtype=bool)
+        for i, row in enumerate(found.rows):
             chosen[i, list(row.columns)] = True
-        loss, defined = np.array([row.fitted.loss for row in self._rows]), self._criteria()
+        loss, defined = self._losses, judge.shown()
         values = (
-            self._values(each) if each in defined else np.full(len(self), np.nan) for each in _LINEAR[:3]
+            judge.values(each, found.rows) if each in defined else np.full(len(self), np.nan)
+            for each in (criteria.ADJR2, criteria.CP, criteria.BIC)
         )
-        rsq = 1 - loss / self._judge.shared.tss
-        return SubsetsSummary(self._header, chosen[:, self._order], self._sizes, loss, rsq, *values)
-
-    def _variables(self, row: int) -> list[str]:
-        columns, by_term = self._problem.columns, self._problem.by_term
-        present = (j for j in sorted(self._rows[row].columns) if columns.owners[j])
-        return list(
-            dict.fromkeys(":".join(columns.owners[j]) if by_term else columns.names[j] for j in present)
-        )
+        rsq = 1 - loss / judge.tss
+        return SubsetsSummary(self._header, chosen[:, self._order], found.sizes, loss, rsq, *values)
 
     def table(self) -> Table:
         """Each subset's size, variables and criteria, indexed by id. In print, a star marks each column's winner."""
-        columns: dict[str, Any] = {
-            "size": self._sizes,
-            "variables": [", ".join(self._variables(i)) for i in range(len(self))],
-        }
-        if self._kind is not None:
-            columns["loss" if isinstance(self._kind, Huber) else "deviance"] = [
-                row.fitted.loss for row in self._rows
-            ]
-        shown = {each.label.lower(): each for each in self._criteria()}
-        columns |= {name: self._values(each) for name, each in shown.items()}
+        found = self._found
+        columns: dict[str, Any] = {"size": found.sizes, "variables": list(map(", ".join, self._variables()))}
+        if found.kind is not None:
+            columns[self._loss_name] = self._losses
+        shown = {each.label.lower(): each for each in found.judge.shown()}
+        columns |= {name: found.judge.values(each, found.rows) for name, each in shown.items()}
         heading = "" if self.proven else "The best subsets found in the time limit, not proven best\n"
         grid = Grid(range(1, len(self) + 1), columns, "subsets", heading)
         return Table.of(grid, {name: each.maximize for name, each in shown.items()})
 
-    def _columns(self, id: Any) -> list[int]:
+    def _columns(self, id: Any) -> tuple[int, ...]:
         if not isinstance(id, Integral) or not 1 <= int(id) <= len(self):
             raise OptionError(
                 f"id counts the rows of the summary from 1 to {len(self)}, so it cannot be {id!r}."
             )
-        return list(self._rows[int(id) - 1].columns)
+        return self._found.rows[int(id) - 1].columns
 
-    @one_blas_thread
-    def _solve(self, id: int) -> Solution:
-        return solve(self._problem.columns.x[:, self._columns(id)], self._problem.sample.response, self._kind)
-
-    def _names(self, id: int, solution: Solution) -> list[str]:
+    def _solve(self, id: int) -> tuple[Solution, list[str]]:
         columns = self._columns(id)
-        return [self._problem.columns.names[columns[j]] for j in solution.kept]
+        solution = self._found.solve(columns)
+        return solution, [self._found.problem.columns.names[columns[j]] for j in solution.kept]
 
     def coef(self, id: Any) -> Any:
         """A subset's coefficients as a Series, or a list of them for several ids."""
         if pd.api.types.is_list_like(id):
             return [self.coef(each) for each in id]
-        solution = self._solve(id)
-        return pd.Series(solution.coefficients, self._names(id, solution))
+        solution, names = self._solve(id)
+        return pd.Series(solution.coefficients, names)
 
     def vcov(self, id: int) -> pd.DataFrame:
         """The covariance of a subset's coefficients, at that subset's own variance."""
-        solution = self._solve(id)
-        names = self._names(id, solution)
-        if isinstance(self._kind, Huber):
-            return pd.DataFrame(self.fit(id).cov_params()).loc[names, names]
+        solution, names = self._solve(id)
+        if isinstance(self._found.kind, Huber):
+            fit = self._found.fit(self._columns(id), keep_names=True)
+            return pd.DataFrame(fit.cov_params()).loc[names, names]
         return pd.DataFrame(solution.unscaled * solution.fitted.dispersion, names, names)
 
-    @one_blas_thread
     def fit(self, id: int) -> Results:
         """A subset as a statsmodels fit. It has a real formula unless it splits a term."""
-        return self._fit_columns(self._columns(id))
-
-    def _fit_columns(self, columns: list[int]) -> Results:
-        problem, chosen = self._problem, sorted(columns)
-        sample, owners = problem.sample, problem.columns.owners
-        formula, design = sample.model.formula, sample.design
-        present = {Key(owners[j]) for j in chosen}
-        terms = [term for term in formula.terms if Key(term) in present]
-        coded = dict(zip(formula.terms, design.pieces(formula.terms, formula.intercept), strict=True))
-        is_whole = len(chosen) == sum(Key(owner) in present for owner in owners)
-        if is_whole and design.pieces(terms, formula.intercept) == [coded[term] for term in terms]:
-            model = replace(sample.model, kind=self._kind, formula=formula.with_terms(terms))
-        else:
-            model = replace(sample.model, kind=self._kind, only=tuple(chosen))
-        return fit_sample(replace(sample, model=model), problem.origin, quiet=True)
+        return self._found.fit(self._columns(id))
 
     def predict(self, new: Any, id: int, **options: Any) -> Any:
         """A subset's predictions for new data. `options`, such as ``offset``, go to its fit's ``predict``."""
@@ -218,56 +141,33 @@ class Subsets:
     @one_blas_thread
     def _under(self, given: Any) -> tuple["Subsets", Criterion]:
         """The search whose rows a criterion may rank: least squares and Huber's loss have different winners."""
-        own = self._problem.criterion
+        problem = self._found.problem
+        own = problem.criterion
         if given is None or (isinstance(own, Robust) and criteria.resolve(given) is criteria.RAIC):
             return self, own
-        criterion = subset_criterion(given, self._problem.sample)
+        criterion = subset_criterion(given, problem.sample)
         if criterion != own and (isinstance(criterion, Robust) or isinstance(own, Robust)):
-            return Subsets(replace(self._problem, criterion=criterion), self._n_jobs), criterion
+            return Subsets(Findings(replace(problem, criterion=criterion), self._found.n_jobs)), criterion
         return self, criterion
-
-    def _best_id(self, criterion: Criterion) -> int:
-        require_likelihood(criterion, self._kind)
-        values = self._values(criterion, [self._smallest, *(row.fitted for row in self._rows)])
-        costs = criterion.costs(values)
-        if np.isnan(values[1:]).all():
-            raise FitError(
-                f"{criterion.label} is undefined for every subset: there are too few rows. Use another criterion."
-            )
-        best = int(costs[1:].argmin()) + 1
-        search, size = self._problem.search, self._sizes[best - 1]
-        capped = search.max_rank < min(len(search.forced) + sum(map(len, search.groups)), self._judge.n)
-        if self._rows[best - 1].fitted.misfit == -np.inf:
-            warn(
-                f"The best subset is a perfect fit, so its {criterion.label} says nothing. It is the smallest such."
-            )
-        elif criterion is criteria.AICF:
-            if not capped:
-                warn(
-                    "AICF rises with every column, so it picks the largest model by construction. Set nvmax."
-                )
-        elif capped and size + self._problem.intercept == search.max_rank:
-            warn(
-                f"The best subset by {criterion.label} has nvmax={size} columns, so a larger one may be better."
-            )
-        elif costs[0] < costs[best]:
-            warn(
-                f"By {criterion.label}, the model with none of the free columns is better than every subset."
-            )
-        return best
 
     def best(self, criterion: Any = None) -> Results:
         """The fit of the subset that is best by a criterion: by default the search's own, or else BIC."""
         subsets, chosen = self._under(criterion)
-        return subsets.fit(subsets._best_id(chosen))
+        found = subsets._found
+        return found.fit(found.judge.best(chosen, found.rows, found.smallest).columns)
 
     def _scale(self, given: Any) -> tuple["Subsets", str, Floats, bool]:
-        if isinstance(given, str) and given.lower() in ("r2", "rsq", "rss"):
-            summary, is_rss = self.summary(), given.lower() == "rss"
-            return self, given, summary.rss if is_rss else summary.rsq, not is_rss
+        """The search to draw, the label, the values, and whether more is better."""
+        name, found = given.lower() if isinstance(given, str) else None, self._found
+        if name in ("rss", self._loss_name) or (given is None and not found.judge.shown()):
+            return self, self._loss_name, self._losses, False
+        if name in ("r2", "rsq"):
+            if found.kind is not None:
+                raise OptionError(f"{given} is defined for linear models only. Use {self._loss_name!r}.")
+            return self, given, self.summary().rsq, True
         subsets, criterion = self._under(given)
-        require_likelihood(criterion, self._kind)
-        return subsets, criterion.label, subsets._values(criterion), criterion.maximize
+        found = subsets._found
+        return subsets, criterion.label, found.judge.values(criterion, found.rows), criterion.maximize
 
     def plot(self, scale: Any = None, ax: "Axes | None" = None) -> "Axes":
         """Draw leaps' grid of the subsets, best at the top. `scale` is a criterion, ``"r2"`` or ``"rss"``."""
@@ -281,5 +181,4 @@ class Subsets:
         from rstep.report.plots import plot_by_size
 
         subsets, label, values, maximize = self._scale(criterion)
-        variables = [subsets._variables(i) for i in range(len(subsets))]
-        return plot_by_size(subsets._sizes, values, variables, label, maximize, ax)
+        return plot_by_size(subsets._found.sizes, values, subsets._variables(), label, maximize, ax)

@@ -7,12 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from rstep.arrays import Bools, Floats, Ints
-from rstep.errors import DataError
 from rstep.fit.leastsq import LM_TOLERANCE
-from rstep.search.exhaustive.state import (
-    NOISE,
-    Problem,
-)
+from rstep.search.exhaustive.state import NOISE, Problem
 
 
 @dataclass(frozen=True)
@@ -33,8 +29,6 @@ class Design:
 
 
 def prepare(system: Floats, norms: Floats) -> Design:
-    if not np.isfinite(norms).all():
-        raise DataError("The data are too large to square, or not finite. Rescale the largest columns.")
     # Dividing by the norms first keeps the squares from overflowing or vanishing.
     norms = np.where(norms > 0, norms, 1.0)
     scaled = np.divide(system, norms, dtype=float)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rstep.arrays import Floats, Ints
+from rstep.errors import LimitError
 from rstep.search.exhaustive.lanes import LANES, padded
 
 FIXED, FREE, LEADS, LOW, HIGH, HEAD = range(6)
@@ -37,6 +38,7 @@ MOST_FACTORED = 1000
 """Factoring a larger square than this would keep the user's interrupt waiting."""
 
 _BLOCK_CELLS = 1 << 23
+_MOST_MEMBERS = 1 << 28
 
 
 class Problem(NamedTuple):
@@ -103,6 +105,10 @@ def aligned(rows: int, columns: int) -> Floats:
 
 
 def new_board(max_size: int, nbest: int) -> Board:
+    if nbest * max_size**2 > _MOST_MEMBERS:
+        raise LimitError(
+            f"Keeping {nbest:,} subsets of each of {max_size} sizes needs too much memory. Lower nbest or nvmax."
+        )
     members = np.zeros((max_size + 1, nbest, max_size), np.intp)
     return Board(members, np.full((max_size + 1, nbest, 2), np.inf), np.full(max_size + 1, np.inf))
 
