@@ -67,7 +67,7 @@ def test_results_equal_statsmodels_own(d, name):
 
 
 @pytest.mark.parametrize("kind", [1, 2, 3])
-def test_anova_lm(d, kind):
+def test_anova_lm(d, engine, kind):
     ours = sm.stats.anova_lm(lm("y ~ a * b + x", d), typ=kind)
     theirs = sm.stats.anova_lm(smf.ols("y ~ a + b + x + a:b", d).fit(), typ=kind)
     rows = theirs.index if kind > 1 else ["a", "b", "Residual"]
@@ -122,3 +122,34 @@ def test_glm_nb_agrees_with_statsmodels_maximum(d):
         smf.negativebinomial("cnt ~ x + z", d).fit(method="newton", disp=0),
     )
     assert_allclose([*ours.params, 1 / ours.theta, ours.llf], [*theirs.params, theirs.llf], rtol=1e-5)
+
+
+def test_tests_take_r_names(d, engine):
+    fit = lm("y ~ poly(x, 2) + (z > 0)", d)
+    assert_allclose(fit.t_test(", ".join(fit.params.index)).tvalue, fit.tvalues)
+    assert_allclose(
+        fit.f_test(["(Intercept) = 2 * poly(x, 2)1", "poly(x, 2)2 = 1"]).fvalue,
+        fit.f_test(([[1, -2, 0, 0], [0, 0, 1, 0]], [0, 1])).fvalue,
+    )
+
+
+@pytest.mark.parametrize("make", [lm, lambda *given: glm(*given, family="poisson")])
+def test_a_model_that_is_fitted_again_keeps_its_terms_and_offset(d, make):
+    d["year"] = 1951.0 + np.arange(72)
+    fit = make("cnt ~ b + k + year + I(year^2) + I(year^3) + offset(log(w))", d)
+    robust = fit.model.fit(cov_type="HC1")
+    assert_allclose(robust.predict(d), fit.fittedvalues, rtol=1e-4)
+    found = step(robust, trace=0)
+    assert (found.formula, found.cov_type) == (step(fit, trace=0).formula, "HC1")
+    assert_allclose(found.bse, make(found.formula, d).model.fit(cov_type="HC1").bse)
+
+
+def test_robust_results_predict(d):
+    fit = lm("y ~ b + x", d, offset="w")
+    assert_allclose(fit.get_robustcov_results("HC3").predict(d), fit.fittedvalues)
+
+
+def test_average_predictions_and_distributions_of_a_glm(d):
+    fit = glm("cnt ~ b + x", d, family="poisson")
+    assert_allclose(fit.get_prediction(d, which="mean", average=True).predicted, d.cnt.mean())
+    assert_allclose(fit.get_distribution().mean(), fit.fittedvalues)

@@ -21,13 +21,6 @@ HAS_ENGINES = hasattr(statsmodels.formula, "options")
 pytestmark = pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
 
 
-@pytest.fixture(params=["patsy", "formulaic"] if HAS_ENGINES else ["patsy"])
-def engine(request, monkeypatch):
-    if HAS_ENGINES:
-        monkeypatch.setattr(statsmodels.formula.options, "formula_engine", request.param)
-    return request.param
-
-
 # The response, the owner's way to fit, and the same model written for rstep.
 MODELS = {
     "ols": ("y", lambda f, d: smf.ols(f, d).fit(), lm),
@@ -35,6 +28,31 @@ MODELS = {
     "hc3": ("y", lambda f, d: smf.ols(f, d).fit(cov_type="HC3"), lm),
     "hac": ("y", lambda f, d: smf.ols(f, d).fit(cov_type="HAC", cov_kwds={"maxlags": 2}, use_t=True), lm),
     "cluster": ("y", lambda f, d: smf.ols(f, d).fit(cov_type="cluster", cov_kwds={"groups": d.k}), lm),
+    "hac, no lags": ("y", lambda f, d: smf.ols(f, d).fit(cov_type="HAC", cov_kwds={"maxlags": None}), lm),
+    "two-way": (
+        "y",
+        lambda f, d: smf.ols(f, d).fit(cov_type="cluster", cov_kwds={"groups": d[["k", "s"]]}),
+        lm,
+    ),
+    "hasconst": ("y", lambda f, d: smf.ols(f, d, hasconst=False).fit(), lm),
+    **{
+        f"gamma, {options}": (
+            "g",
+            lambda f, d, options=options: smf.glm(f, d, family=F.Gamma(L.Log())).fit(**options),
+            lambda f, d: glm(f, d, family="Gamma", link="log"),
+        )
+        for options in (
+            {"method": "newton"},
+            {"method": "newton", "cov_type": "eim"},
+            {"scale": "dev"},
+            {"scale": 2.0},
+        )
+    },
+    "gtol": (
+        "yb",
+        lambda f, d: smf.logit(f, d).fit(disp=0, method="bfgs", gtol=1e-2),
+        lambda f, d: glm(f, d, family="binomial"),
+    ),
     "gaussian": ("y", lambda f, d: smf.glm(f, d).fit(), glm),
     "gamma": (
         "g",
@@ -285,6 +303,8 @@ def test_a_changed_frame_is_named(d, edit, cause):
     ("make", "cause"),
     [
         (lambda d: smf.ols("y ~ I(k^2) + x", d).fit(), "XOR"),
+        (lambda d: smf.ols("y ~ I((k > 2) ^ (k > 5))", d).fit(), "XOR"),
+        (lambda d: update(smf.logit("yb ~ x", d).fit(disp=0), "yn ~ ."), "one column of numbers"),
         (lambda d: smf.ols("y ~ x + z", d, drop_cols=["z"]).fit(), "drop_cols"),
         (lambda d: smf.ols("y ~ x", d.astype({"x": object})).fit(), "dtype object"),
         (lambda d: smf.ols("y ~ x", d), r"Call \.fit"),
@@ -309,3 +329,95 @@ def test_a_scope_that_their_engine_lacks_is_refused(d):
         step(smf.ols("y ~ x", d).fit(), "~ . + ns(z, 2)")
     with pytest.raises(rstep.FormulaError, match="Did you mean 'cnt'"):
         step(smf.ols("y ~ x", d).fit(), "~ . + cont")
+
+
+@pytest.mark.parametrize(
+    "term",
+    ["I(z*1e-3)", "I(((z)))", "C(b, [[1], [0], [-1]])", "C(n)", "C(k) + center(k)", "b + I(b < 'b2'):z"],
+)
+def test_terms_keep_their_names_and_columns(d, engine, term):
+    d["n"] = d.k.astype("Int64" if engine == "formulaic" else "int8")
+    fit = smf.ols(f"y ~ {term}", d).fit()
+    same = step(fit, steps=0, trace=0)
+    pd.testing.assert_series_equal(same.params, fit.params)
+    assert_allclose(same.predict(d), fit.fittedvalues)
+    subsets = regsubsets(fit, nvmax=1)
+    assert_allclose(subsets.fit(1).ssr, subsets.summary().rss[0])
+
+
+def test_a_scope_may_have_nullable_columns(d, engine):
+    data = d.assign(n=d.k.astype("Int64").where(d.index > 1), t=d.L.astype("boolean"))
+    with pytest.warns(rstep.RStepWarning, match="2 of 72"):
+        found = step(smf.ols("y ~ x", data).fit(), "~ . + n + t", k=0, trace=0)
+    assert_allclose(found.ssr, lm("y ~ x + k + L", d[2:]).ssr)
+
+
+@pytest.mark.filterwarnings("ignore:Using dict:DeprecationWarning")
+def test_a_dict_may_hold_more_than_columns(d):
+    data = {"y": d.y.to_numpy(), "m": d[["x", "z"]].to_numpy(), "k": d.k.to_numpy(), "unused": [1, 2]}
+    assert step(smf.ols("y ~ m + k", data).fit(), trace=0).formula == "y ~ m"
+
+
+def test_later_names_do_not_hide_the_engines_own(d):
+    fit = smf.ols("y ~ center(x) + k", d).fit()
+    center = 3  # noqa: F841 (only there to be seen)
+    assert step(fit, trace=0).formula == "y ~ center(x)"
+
+
+def test_repeated_labels_are_kept(d):
+    x, y = sm.add_constant(d[["x", "z", "k"]]).set_axis(["c", "v", "v", "v"], axis=1), d.y.rename("v")
+    found = step(sm.OLS(y, x).fit(), trace=0)
+    assert_same_fit(found, sm.OLS(y, x.iloc[:, :3]).fit(), x.iloc[:, :3])
+    assert found.model.endog_names == "v"
+
+
+def test_a_later_fit_of_the_same_model_does_not_matter(d):
+    model = smf.glm("cnt ~ x + k", d, family=F.Poisson())
+    plain, quasi = model.fit(), model.fit(scale="X2")
+    assert step(plain, trace=0).scale == 1
+    model.fit()
+    assert_allclose(update(quasi, "~ .").bse, quasi.bse)
+
+
+def test_the_owners_family_keeps_its_trials(d):
+    d.loc[3, "z"] = np.nan
+    fit = smf.glm("s + f ~ x", d, family=F.Binomial()).fit()
+    update(fit, "~ . + z")
+    assert len(fit.resid_response) == len(fit.model.family.n) == 72
+
+
+def test_update_adds_no_rows_without_a_cluster(d):
+    d.loc[[3, 40], "z"] = np.nan
+    options = {"cov_type": "cluster", "cov_kwds": {"groups": d.dropna().k}}
+    found = update(smf.ols("y ~ x + z", d).fit(**options), "~ . - z")
+    assert_same_fit(found, smf.ols("y ~ x", d.dropna()).fit(**options), d)
+
+
+def test_a_level_that_goes_with_the_scopes_rows_has_no_column(d, engine):
+    d["k"] = d.k.where(d.b != "b1")
+    with pytest.warns(rstep.RStepWarning, match="missing values"):
+        found = step(smf.ols("y ~ x + b", d).fit(), "~ . + k", steps=0, trace=0)
+    rows = d.dropna()
+    assert_same_fit(pickle.loads(pickle.dumps(found)), smf.ols("y ~ x + b", rows).fit(), rows)
+    again = update(found.get_robustcov_results("HC1"), "~ . - x")
+    assert_same_fit(again, smf.ols("y ~ b", rows).fit(cov_type="HC1", use_t=True), rows)
+
+
+@pytest.mark.parametrize("name", ["ols", "gaussian"])
+def test_a_subset_that_splits_a_term(d, engine, name):
+    fit = regsubsets(MODELS[name][1]("y ~ b + x", d), force_in=[1], force_out=[2]).fit(1)
+    fit = pickle.loads(pickle.dumps(fit))
+    assert len(fit.params) == 3
+    assert_allclose(fit.get_prediction(d).summary_frame(), fit.get_prediction().summary_frame())
+    assert len(fit.wald_test_terms(scalar=True).table) == 3
+    assert_allclose(step(fit.model.fit(), steps=0, trace=0).params, fit.params)
+
+
+@pytest.mark.skipif(not HAS_ENGINES, reason="statsmodels 0.14 has one engine")
+def test_the_engine_may_have_changed_since_the_fit(d, engine, monkeypatch):
+    fit = smf.ols("y ~ center(x) + b + k", d).fit()
+    monkeypatch.setattr(
+        statsmodels.formula.options, "formula_engine", "formulaic" if engine == "patsy" else "patsy"
+    )
+    found = step(fit, trace=0)
+    assert_allclose(found.predict(d), found.fittedvalues)

@@ -1,6 +1,7 @@
 """patsy and formulaic, the engines behind statsmodels' formulas, behind one call."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +32,12 @@ def is_patsy(spec: Any) -> bool:
     return isinstance(spec, patsy.DesignInfo)
 
 
+def patsy_is_current() -> bool:
+    import statsmodels.formula
+
+    return getattr(getattr(statsmodels.formula, "options", None), "formula_engine", "patsy") == "patsy"
+
+
 def _build(formula: Any, frame: pd.DataFrame, names: Mapping[str, Any], by_patsy: bool) -> Built:
     two_sided = isinstance(formula, str) and not formula.startswith("0 + ")
     if by_patsy:
@@ -52,14 +59,20 @@ def _build(formula: Any, frame: pd.DataFrame, names: Mapping[str, Any], by_patsy
 
 def build(formula: Any, frame: pd.DataFrame, names: Mapping[str, Any], *, by_patsy: bool) -> Built:
     """The matrices of a whole formula, of ``"0 + variable"``, or of an earlier `Built.spec`."""
-    nullable = [
-        name
+    nullable = {
+        name: object if dtype.kind == "b" else float
         for name, dtype in frame.dtypes.items()
-        if not isinstance(dtype, np.dtype) and dtype.kind in "fiu"
-    ]
+        if not isinstance(dtype, np.dtype) and dtype.kind in "fiub"
+    }
     try:
         with np.errstate(all="ignore"):
-            return _build(formula, frame.astype(dict.fromkeys(nullable, float)), names, by_patsy)
+            if nullable:
+                with suppress(
+                    Exception
+                ):  # Names are the owner's only if the engine takes the columns as they are.
+                    return _build(formula, frame, names, by_patsy)
+                frame = frame.astype(nullable)
+            return _build(formula, frame, names, by_patsy)
     except Exception as error:  # The caller's own code may raise anything.
         reason = getattr(error, "message", None) or str(error)
         shown = repr(formula.removeprefix("0 + ")) if isinstance(formula, str) else "the formula"
@@ -85,14 +98,10 @@ def is_categorical(spec: Any) -> bool:
     return any(kind.value == "categorical" for kind, _ in spec.encoder_state.values())
 
 
-def captured_names(spec: Any) -> dict[str, Any]:
-    """The owner's objects that a formula used. Only patsy keeps them."""
+def names_at_fit(spec: Any, now: Mapping[str, Any]) -> dict[str, Any]:
+    """The names that the caller sees `now`, as they were for a formula that used them. Only patsy keeps those."""
     infos = spec.factor_infos.values() if is_patsy(spec) else []
     spaces = [space for info in infos for space in getattr(info.state.get("eval_env"), "_namespaces", [])]
+    names = {**now, **{name: value for space in reversed(spaces) for name, value in space.items()}}
     own = vars(patsy.builtins)
-    return {
-        name: value
-        for space in reversed(spaces)
-        for name, value in space.items()
-        if own.get(name) is not value
-    }
+    return {name: value for name, value in names.items() if name not in own or own[name] is not value}

@@ -62,7 +62,9 @@ class Subject(NamedTuple):
         if sample.model.only is not None:
             formula = f"{sample.model.formula.response_label} ~ {' + '.join(columns.names)}"
         attach(result, _rstep=self, formula=formula, aliased=aliased)
-        result._results._data_attr.append("_rstep")  # So that remove_data() removes our copy too.
+        result.model._rstep = self  # For the results of model.fit() and get_robustcov_results().
+        for holder in (result._results, result.model):
+            holder._data_attr.append("_rstep")  # So that remove_data() removes our copy too.
         return result
 
 

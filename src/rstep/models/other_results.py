@@ -1,5 +1,6 @@
 """The results of GLMs and robust fits, apart from the linear ones since statsmodels is slow to import."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -15,24 +16,10 @@ from rstep.models.origin import Columns, Results
 from rstep.models.results import Predicting, PredictingLinear, describe_terms, robust_result
 
 
-class GLM(glm.GLM):
-    """statsmodels' GLM."""
-
-    def initialize(self) -> None:
-        # The columns have full rank by R's rule, which unlike statsmodels' does not depend on their units.
-        rows, rank = self.exog.shape
-        self.wnobs = rows if self.freq_weights is None else self.freq_weights.sum()
-        self.df_model, self.df_resid = rank - 1, self.wnobs - rank
-
-    def predict(self, *arguments: Any, **options: Any) -> Any:
-        with np.errstate(over="ignore"):  # Under separation the odds overflow on their way to the right mean.
-            return super().predict(*arguments, **options)
-
-
 class GLMResults(Predicting, glm.GLMResults):
     """statsmodels' results of a GLM, predicting from R's formulas."""
 
-    def predict(self, exog: Any = None, transform: bool = True, *, offset: Any = None, **options: Any) -> Any:
+    def predict(self, exog: Any = None, transform: bool = True, offset: Any = None, **options: Any) -> Any:
         """Predict the mean, or with ``which="linear"`` the linear predictor, from a frame of new data."""
         x, shift, index = self._rows(exog, transform, offset)
         found = self.model.predict(self.params, x, offset=shift, **options)
@@ -48,8 +35,12 @@ class GLMResults(Predicting, glm.GLMResults):
     ) -> Any:
         """Predictions with their standard errors and intervals."""
         x, shift, index = self._rows(exog, transform, offset)
+        # With `which`, statsmodels ignores transform=False if the model has a formula.
+        plain = copy(self)
+        plain.model = copy(self.model)
+        del plain.model.formula
         return glm.GLMResults.get_prediction(
-            self, x, exposure, shift, False, **{"row_labels": index} | options
+            plain, x, exposure, shift, False, **{"row_labels": index} | options
         )
 
 
@@ -59,6 +50,45 @@ class RLMResults(PredictingLinear, robust_linear_model.RLMResults):
     @property
     def resid(self) -> Any:
         return self.model.endog - self.model.predict(self.params)
+
+
+class _Refitting:
+    """Makes the results of ``model.fit()`` predict as those that we made."""
+
+    _predicting: type
+
+    def fit(self, *arguments: Any, **options: Any) -> Any:
+        found = super().fit(*arguments, **options)  # type: ignore[misc]
+        if hasattr(self, "_predictor"):  # The auxiliary models that statsmodels makes have none.
+            found._results.__class__ = self._predicting
+        return found
+
+
+class GLM(_Refitting, glm.GLM):
+    """statsmodels' GLM."""
+
+    _predicting = GLMResults
+
+    def initialize(self) -> None:
+        # The columns have full rank by R's rule, which unlike statsmodels' does not depend on their units.
+        rows, rank = self.exog.shape
+        self.wnobs = rows if self.freq_weights is None else self.freq_weights.sum()
+        self.df_model, self.df_resid = rank - 1, self.wnobs - rank
+
+    def _fit_irls(self, *arguments: Any, **options: Any) -> Any:
+        # The default solver loses columns that are badly scaled.
+        solver = {"wls_method": "qr"} if hasattr(self, "_predictor") else {}
+        return super()._fit_irls(*arguments, **solver | options)
+
+    def predict(self, *arguments: Any, **options: Any) -> Any:
+        with np.errstate(over="ignore"):  # Under separation the odds overflow on their way to the right mean.
+            return super().predict(*arguments, **options)
+
+
+class RLM(_Refitting, robust_linear_model.RLM):
+    """statsmodels' RLM."""
+
+    _predicting = RLMResults
 
 
 def generalized(sample: Sample, columns: Columns, solution: Solution) -> Results:
@@ -87,8 +117,8 @@ def generalized(sample: Sample, columns: Columns, solution: Solution) -> Results
 def robust(sample: Sample, columns: Columns, solution: Solution) -> Results:
     assert isinstance(solution.kind, Huber) and solution.weights is not None
     y, rank = sample.response.y - sample.response.shift, len(solution.kept)
-    model = robust_linear_model.RLM(y, columns.x, norms.HuberT(solution.kind.c), hasconst=False)
+    model = RLM(y, columns.x, norms.HuberT(solution.kind.c), hasconst=False)
     describe_terms(model, sample, columns)
     model.normalized_cov_params = solution.unscaled * solution.weights[0]
     model.df_model, model.df_resid = float(rank - 1), float(len(y) - rank)
-    return robust_result(model, solution.coefficients, solution.kind, RLMResults)
+    return robust_result(model, solution.coefficients, solution.kind)

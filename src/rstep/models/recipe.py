@@ -5,19 +5,22 @@ Such a design is fitted, by the same class and options, on an orthonormal basis 
 are then turned back. Aliased columns share their effect as they do under the pseudo-inverse.
 """
 
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from rstep.arrays import Bools, Floats
+from rstep.errors import DataError
 from rstep.fit.families import NegativeBinomial
 from rstep.fit.leastsq import LeastSquares
-from rstep.fit.solve import Huber, Solution
+from rstep.fit.solve import Huber, Kind, Solution
 from rstep.models.origin import Results
 from rstep.models.results import robust_result
 
+OPTIMIZER_OPTIONS = ("tol", "gtol", "pgtol", "xtol", "ftol", "factr", "maxfun", "min_method")
 _WELL_CONDITIONED = 1e6
 _SET_BY_FIT = ("rank", "df_model", "df_resid", "mu", "weights", "scale", "scaletype", "cov", "_transparams")
 
@@ -44,34 +47,40 @@ class Recipe:
         return Recipe(RLM, {"M": norms.HuberT(solution.kind.c)}, {}, options, {}, {})
 
     def model(self, endog: Any, exog: Any, rows: Bools, **more: Any) -> Any:
-        return self.cls(
-            endog, exog, **self.arguments, **{k: v[rows] for k, v in self.row_arguments.items()}, **more
-        )
+        if np.shape(endog)[1:] == (2,) and "family" not in self.arguments:
+            raise DataError(
+                f"{self.cls.__name__} needs a response that is one column of numbers, such as 0 and 1."
+            )
+        # A binomial family holds the trials of the last model that was made with it, so each gets a copy.
+        arguments = deepcopy(self.arguments) | {
+            key: values[rows] for key, values in self.row_arguments.items()
+        }
+        return self.cls(endog, exog, **arguments | more)
 
-    def _fit(
-        self, model: Any, rows: Bools, solution: Solution, start: Floats, *, warm: bool = False
-    ) -> Results:
-        if self.options.get("scale_est") == "fixed":
-            assert isinstance(solution.kind, Huber)
-            return robust_result(model, start, solution.kind)
-        options = dict(self.options)
+    def fit_as_is(self, model: Any, rows: Bools, **more: Any) -> Results:
         if covariance := self.covariance | {key: values[rows] for key, values in self.row_covariance.items()}:
-            options["cov_kwds"] = covariance
-        if "disp" in options:
-            options["warn_convergence"] = False
-        if warm and "disp" in options:
-            is_free = isinstance(solution.kind, NegativeBinomial) and solution.kind.estimated
-            options["start_params"] = np.append(start, 1 / solution.kind.theta) if is_free else start  # type: ignore[union-attr]
-            options["method"] = "bfgs"
-        return model.fit(**options)
+            more["cov_kwds"] = covariance
+        return model.fit(**self.options | more)
+
+    def _fit(self, model: Any, rows: Bools, kind: Kind, start: Floats, *, warm: bool = False) -> Results:
+        if self.options.get("scale_est") == "fixed":
+            assert isinstance(kind, Huber)
+            return robust_result(model, start, kind)
+        if not (warm and "disp" in self.options):
+            return self.fit_as_is(model, rows)
+        if isinstance(kind, NegativeBinomial) and kind.estimated:
+            start = np.append(start, 1 / kind.theta)
+        # Unlike Newton's method, BFGS survives a singular Hessian. It does not take the other's tolerances.
+        plain = {key: value for key, value in self.options.items() if key not in OPTIMIZER_OPTIONS}
+        return replace(self, options=plain).fit_as_is(model, rows, start_params=start, method="bfgs")
 
     def fit(self, model: Any, rows: Bools, solution: Solution) -> Results:
         x = np.asarray(model.exog, dtype=float)
         solver = LeastSquares(x, np.zeros(len(x)), tolerance=0).move_to(solution.kept)
         if len(solution.kept) == x.shape[1] and np.linalg.cond(solver.inverse) < _WELL_CONDITIONED:
             try:
-                found = self._fit(model, rows, solution, solution.coefficients)
-                if getattr(found, "mle_retvals", {}).get("converged", True) or solution.fitted.trouble:
+                found = self._fit(model, rows, solution.kind, solution.coefficients)
+                if _converged(found) or solution.fitted.trouble:
                     return found
             except np.linalg.LinAlgError:  # Newton's method meets a singular Hessian under separation.
                 pass
@@ -85,7 +94,11 @@ class Recipe:
             turn -= null @ (null.T @ turn)
         start = x[:, solution.kept] @ solution.coefficients @ basis / len(x)
         inner = self.model(model.data.endog, basis, rows, hasconst=bool(model.k_constant))
-        return _turned_back(self._fit(inner, rows, solution, start, warm=True), model, turn)
+        return _turned_back(self._fit(inner, rows, solution.kind, start, warm=True), model, turn)
+
+
+def _converged(found: Results) -> bool:
+    return bool((getattr(found, "mle_retvals", None) or {}).get("converged", True))
 
 
 def _turned_back(found: Results, model: Any, turn: Floats) -> Results:

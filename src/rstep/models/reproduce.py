@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from rstep.arrays import Bools, Floats
-from rstep.errors import DataError, listed
+from rstep.errors import DataError, FormulaError, listed
 from rstep.fit.leastsq import LeastSquares
-from rstep.fit.model import Model, draw
+from rstep.fit.model import Model, Sample, draw
 from rstep.formula.tokens import tokenize
 from rstep.formula.values import numbers
 from rstep.models import engines
@@ -22,7 +22,8 @@ def _same(ours: Any, theirs: Any) -> bool:
     return ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=1e-9, atol=0)
 
 
-def _spans(x: Floats, other: Floats) -> bool:
+def spans(x: Floats, other: Floats) -> bool:
+    """Whether every column of `other` is a combination of those of `x`, judged by one random mixture."""
     lengths = np.sqrt(np.einsum("ij,ij->j", other, other))
     mixture = other @ (np.random.default_rng(0).uniform(1, 2, len(lengths)) / np.where(lengths, lengths, 1))
     return LeastSquares(x, mixture).move_to(range(x.shape[1])).rss < 1e-12
@@ -46,34 +47,44 @@ def _changed(theirs: Any, model: Model, rows: Bools, text: str, by_patsy: bool) 
     return f"{listed(other)} has other values" if other else ""
 
 
-def check_reproduces(theirs: Any, model: Model, rows: Bools, text: str, by_patsy: bool) -> None:
-    """`theirs` is their model, and `rows` are those that it used. Our design must span what theirs does."""
-    sample = draw(model)
-    formula, used = model.formula, sample.model.rows
-    assert formula.response is not None
-    present = (
-        np.prod([np.ones(len(rows)), *(v for v in (model.weights, model.counts) if v is not None)], axis=0)
-        != 0
-    )
-    agrees = not (used & ~rows).any() and (
-        used.sum() == (rows & present).sum() or sample.response.trials is not None
-    )
-    if agrees:
-        x, their_x = sample.design.matrix(sample.design.layout(formula).blocks), theirs.exog[used[rows]]
-        y = numbers(sample.design.on_rows(formula.response_label, formula.response))
-        agrees = _same(y, theirs.data.endog[used[rows]])
-        if agrees and _same(_fingerprints(x), _fingerprints(their_x)):
-            return
-    if change := _changed(theirs, model, rows, text, by_patsy):
-        raise DataError(f"The frame has changed since the model was fitted: {change}. Fit it again.")
-    if agrees and _spans(x, their_x) and _spans(their_x, x):
-        return
+def _refuse_xor(text: str) -> None:
     if any(token.text == "^" for token in tokenize(text)):
         raise DataError(
             f"In {text!r} statsmodels read '^' as XOR and not as a power, so the fit is not the model that was "
             "meant. Write '**' and fit it again, or use rstep.lm or rstep.glm."
         )
+
+
+def _same_rows_and_response(theirs: Any, model: Model, rows: Bools, sample: Sample) -> bool:
+    """We leave out rows that have no weight or no trials, which they keep."""
+    formula, used, expected = model.formula, sample.model.rows, rows
+    assert formula.response is not None
+    for weights in (model.weights, model.counts):
+        expected = expected if weights is None else expected & (weights != 0)
+    if (used & ~rows).any() or (sample.response.trials is None and (expected & ~used).any()):
+        return False
+    y = numbers(sample.design.on_rows(formula.response_label, formula.response))
+    return _same(y, theirs.data.endog[used[rows]])
+
+
+def check_reproduces(theirs: Any, model: Model, rows: Bools, text: str, by_patsy: bool) -> None:
+    """`theirs` is their model, and `rows` are those that it used. Our design must span what theirs does."""
+    try:
+        sample = draw(model)
+    except FormulaError:
+        _refuse_xor(text)
+        raise
+    if comparable := _same_rows_and_response(theirs, model, rows, sample):
+        x = sample.design.matrix(sample.design.layout(model.formula).blocks)
+        their_x = theirs.exog[sample.model.rows[rows]]
+        if _same(_fingerprints(x), _fingerprints(their_x)):
+            return
+    if change := _changed(theirs, model, rows, text, by_patsy):
+        raise DataError(f"The frame has changed since the model was fitted: {change}. Fit it again.")
+    if comparable and spans(x, their_x) and spans(their_x, x):  # Other contrasts give other columns.
+        return
+    _refuse_xor(text)
     raise DataError(
-        f"We cannot reproduce the fit of {text!r}: either the frame has changed since, or a term has fewer columns "
-        "than its levels need, or the response is among the terms. Fit it again, or use rstep.lm or rstep.glm."
+        f"We cannot reproduce the fit of {text!r}: either the frame has changed since, or the response is among "
+        "the terms. Fit it again, or use rstep.lm or rstep.glm."
     )

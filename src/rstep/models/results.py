@@ -1,10 +1,8 @@
 """Real statsmodels results, filled in from our own solution and able to predict from R's formulas."""
 
-from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -48,24 +46,54 @@ class Predictor:
 
 
 class Predicting:
-    """Makes `predict` and `get_prediction` take raw data, and carry the offset."""
+    """Makes `predict` and `get_prediction` take raw data and carry the offset, and tests take R's names."""
 
     model: Any
-    _predictor: Predictor
-    _offset: Floats | None
 
     def _rows(self, exog: Any, transform: bool, offset: Any) -> tuple[Floats | None, Any, pd.Index | None]:
         if exog is None:
-            return None, self._offset if offset is None else np.asarray(offset), None
+            return None, self.model._shift if offset is None else np.asarray(offset), None
         is_array = isinstance(exog, np.ndarray) and not exog.dtype.names
-        if transform and (not is_array or self._predictor.matrix_names is not None):
-            return self._predictor(exog, offset)
+        if transform and (not is_array or self.model._predictor.matrix_names is not None):
+            return self.model._predictor(exog, offset)
         count = len(self.model.exog_names)
         if transform or (x := np.atleast_2d(np.asarray(exog, dtype=float))).shape[1] != count:
             raise DataError(
                 f"predict needs a DataFrame, or with transform=False the {count} columns of the design."
             )
         return x, offset, getattr(exog, "index", None) if isinstance(exog, pd.DataFrame) else None
+
+    def remove_data(self) -> None:
+        """Remove the arrays of the size of the data, and leave a fit that predicts."""
+        # statsmodels 0.14 calls super(self.__class__, self), which never ends in a subclass.
+        ours = type(self)
+        self.__class__ = ours.__bases__[-1]
+        try:
+            self.remove_data()
+        finally:
+            self.__class__ = ours
+
+    def _constraints(self, given: Any) -> Any:
+        """Text as matrices. Neither engine would read a name that starts with a bracket."""
+        if isinstance(given, list) and given and all(isinstance(each, str) for each in given):
+            given = ", ".join(given)
+        if not isinstance(given, str):
+            return given
+        import patsy
+
+        names = [name.replace("(", "\0") if name[:1] == "(" else name for name in self.model.exog_names]
+        for name in sorted((name for name in names if name[:1] == "\0"), key=len, reverse=True):
+            given = given.replace(name.replace("\0", "("), name)
+        found = patsy.DesignInfo(names).linear_constraint(given)
+        return found.coefs, found.constants
+
+    def t_test(self, r_matrix: Any, *arguments: Any, **options: Any) -> Any:
+        """statsmodels' t test, as of ``"(Intercept) = 2 * x"``."""
+        return super().t_test(self._constraints(r_matrix), *arguments, **options)  # type: ignore[misc]
+
+    def wald_test(self, r_matrix: Any, *arguments: Any, **options: Any) -> Any:
+        """statsmodels' Wald test, which is also behind ``f_test``."""
+        return super().wald_test(self._constraints(r_matrix), *arguments, **options)  # type: ignore[misc]
 
 
 class PredictingLinear(Predicting):
@@ -112,30 +140,51 @@ class RegressionResults(_Intervals, linear_model.RegressionResults):
     """statsmodels' results of WLS, predicting from R's formulas."""
 
 
-class _LazyInverse:
-    """The pseudo-inverse is as large as the design, and only diagnostics and robust errors need it."""
+class _Solved:
+    """A linear model whose solution is known, so that ``fit`` only works out the covariance that is asked for.
+
+    statsmodels' own solver would lose columns that are badly scaled.
+    """
 
     wexog: Floats
-    _root: Floats
+    normalized_cov_params: Floats
+    _predicting: type
+    _solution: Solution | None = None
+    """None in the auxiliary models that statsmodels makes of the same class."""
     _pseudo_inverse: Floats | None = None
 
     @property
     def pinv_wexog(self) -> Floats:
+        """As large as the design, and only diagnostics and robust errors need it."""
         if self._pseudo_inverse is None:
-            self._pseudo_inverse = self._root @ (self.wexog @ self._root).T
+            if self._solution is None:
+                raise AttributeError("pinv_wexog")
+            self._pseudo_inverse = self._solution.root @ (self.wexog @ self._solution.root).T
         return self._pseudo_inverse
 
     @pinv_wexog.setter
     def pinv_wexog(self, value: Floats | None) -> None:
         self._pseudo_inverse = value
 
+    def fit(self, method: str = "pinv", *arguments: Any, **options: Any) -> Any:
+        if self._solution is None:
+            return super().fit(method, *arguments, **options)  # type: ignore[misc]
+        coefficients, unscaled = self._solution.coefficients, self.normalized_cov_params
+        found = self._predicting(self, coefficients, unscaled, 1.0, *arguments, **options)
+        found.effects = self._solution.effects
+        return linear_model.RegressionResultsWrapper(found)
 
-class OLS(_LazyInverse, linear_model.OLS):
+
+class OLS(_Solved, linear_model.OLS):
     """statsmodels' OLS."""
 
+    _predicting = OLSResults
 
-class WLS(_LazyInverse, linear_model.WLS):
+
+class WLS(_Solved, linear_model.WLS):
     """statsmodels' WLS."""
+
+    _predicting = RegressionResults
 
 
 class _TermData(PandasData):
@@ -158,26 +207,22 @@ class _TermData(PandasData):
 
     @property
     def design_info(self) -> Any:
-        import patsy
+        from rstep.models.term_slices import term_slices
 
-        info, start = patsy.DesignInfo(list(self.xnames)), 0
-        info.term_slices = OrderedDict()
-        for term, columns in groupby(self.owners):
-            key = patsy.Term([patsy.LookupFactor(label) for label in term])
-            info.term_slices[key] = slice(start, start := start + len(list(columns)))
-        info.term_name_slices = OrderedDict((term.name(), part) for term, part in info.term_slices.items())
-        return info
+        return term_slices(self.xnames, self.owners)
 
     model_spec = design_info
 
 
-def robust_result(model: Any, coefficients: Floats, kind: Huber, results: type | None = None) -> Results:
+def robust_result(model: Any, coefficients: Floats, kind: Huber) -> Results:
     """The result of an RLM whose solution at a fixed scale is known."""
     from statsmodels.robust.robust_linear_model import RLMResults, RLMResultsWrapper
 
     model.cov, model.scale = "H1", kind.scale
     model.weights = model.M.weights((model.endog - model.exog @ coefficients) / kind.scale)
-    found = (results or RLMResults)(model, coefficients, model.normalized_cov_params, kind.scale)
+    found = getattr(model, "_predicting", RLMResults)(
+        model, coefficients, model.normalized_cov_params, kind.scale
+    )
     found.fit_history = {"iteration": 1}
     found.fit_options = {"cov": "H1", "scale_est": "fixed", "norm": "HuberT", "conv": "dev"}
     return RLMResultsWrapper(found)
@@ -202,14 +247,11 @@ def _linear(sample: Sample, columns: Columns, solution: Solution) -> Results:
     endog, exog, weights = sample.response.y - sample.response.shift, columns.x, sample.response.weights
     model = OLS(endog, exog, hasconst=False) if weights is None else WLS(endog, exog, weights, hasconst=False)
     describe_terms(model, sample, columns)
-    model.rank, model._root = len(solution.kept), solution.root
+    model.rank, model._solution = len(solution.kept), solution
     model.normalized_cov_params = solution.unscaled
     if sample.response.counts is not None:  # WLS has no frequency weights.
         model.df_resid = sample.response.n - model.rank
-    results = OLSResults if weights is None else RegressionResults
-    found = results(model, solution.coefficients, model.normalized_cov_params)
-    found.effects = solution.effects
-    return linear_model.RegressionResultsWrapper(found)
+    return model.fit()
 
 
 def build_result(sample: Sample, columns: Columns, solution: Solution, predictor: Predictor) -> Results:
@@ -221,5 +263,6 @@ def build_result(sample: Sample, columns: Columns, solution: Solution, predictor
 
         build = other_results.robust if isinstance(solution.kind, Huber) else other_results.generalized
         result = build(sample, columns, solution)
-    result._results._predictor, result._results._offset = predictor, sample.response.offset
+    result.model._predictor, result.model._shift = predictor, sample.response.offset
+    result.model._data_attr += ["_shift", "_solution"]
     return result
