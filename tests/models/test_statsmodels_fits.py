@@ -50,7 +50,7 @@ MODELS = {
     },
     "gtol": (
         "yb",
-        lambda f, d: smf.logit(f, d).fit(disp=0, method="bfgs", gtol=1e-2),
+        lambda f, d: smf.logit(f, d).fit(disp=0, method="bfgs", gtol=1e-3),
         lambda f, d: glm(f, d, family="binomial"),
     ),
     "gaussian": ("y", lambda f, d: smf.glm(f, d).fit(), glm),
@@ -421,3 +421,16 @@ def test_the_engine_may_have_changed_since_the_fit(d, engine, monkeypatch):
     )
     found = step(fit, trace=0)
     assert_allclose(found.predict(d), found.fittedvalues)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("family", [F.Gamma(), F.InverseGaussian(), F.Poisson(L.Identity())])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_result_is_the_traces_model_where_their_iterations_stray(family, seed):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=30)
+    y = random.poisson(np.exp(1 + x)) if isinstance(family, F.Poisson) else random.gamma(2, np.exp(x))
+    data = pd.DataFrame({"x": x, "y": y})
+    found = step(smf.glm("y ~ 1", data, family=family).fit(), "~ x", trace=0)
+    assert_allclose(found.predict(data), glm("y ~ x", data, family=family).fittedvalues, rtol=0.01, atol=0.05)
+    assert "Dep. Variable" in str(found.summary())

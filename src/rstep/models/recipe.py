@@ -3,8 +3,12 @@
 statsmodels solves by a pseudo-inverse or by the Hessian, and so loses columns that are merely badly scaled.
 Such a design is fitted, by the same class and options, on an orthonormal basis of its span, and the estimates
 are then turned back. Aliased columns share their effect as they do under the pseudo-inverse.
+
+Its iterations also take whole steps, and so may leave the range of the mean and end anywhere. Such a fit is
+started again from our solution, and if need be is held there.
 """
 
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,14 +17,15 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from rstep.arrays import Bools, Floats
-from rstep.errors import DataError
-from rstep.fit.families import NegativeBinomial
+from rstep.errors import DataError, FitError
+from rstep.fit.families import Family, NegativeBinomial
 from rstep.fit.leastsq import LeastSquares
 from rstep.fit.solve import Huber, Kind, Solution
 from rstep.models.origin import Results
 from rstep.models.results import robust_result
 
 OPTIMIZER_OPTIONS = ("tol", "gtol", "pgtol", "xtol", "ftol", "factr", "maxfun", "min_method")
+_BREAKDOWNS = (ValueError, np.linalg.LinAlgError)
 _WELL_CONDITIONED = 1e6
 _SET_BY_FIT = ("rank", "df_model", "df_resid", "mu", "weights", "scale", "scaletype", "cov", "_transparams")
 
@@ -62,43 +67,62 @@ class Recipe:
             more["cov_kwds"] = covariance
         return model.fit(**self.options | more)
 
-    def _fit(self, model: Any, rows: Bools, kind: Kind, start: Floats, *, warm: bool = False) -> Results:
-        if self.options.get("scale_est") == "fixed":
-            assert isinstance(kind, Huber)
-            return robust_result(model, start, kind)
-        if not (warm and "disp" in self.options):
-            return self.fit_as_is(model, rows)
+    def _fit_from(self, start: Floats, model: Any, rows: Bools, kind: Kind, *, held: bool) -> Results:
+        if not isinstance(kind, Family):
+            return self._fit_plainly(start, model, rows, kind)
         if isinstance(kind, NegativeBinomial) and kind.estimated:
             start = np.append(start, 1 / kind.theta)
-        # Unlike Newton's method, BFGS survives a singular Hessian. It does not take the other's tolerances.
-        plain = {key: value for key, value in self.options.items() if key not in OPTIMIZER_OPTIONS}
-        return replace(self, options=plain).fit_as_is(model, rows, start_params=start, method="bfgs")
+        options = self.options | {"start_params": start}
+        if held or "family" not in self.arguments:
+            # Unlike Newton's method, BFGS survives a singular Hessian. It does not take the others' tolerances.
+            options = {key: value for key, value in options.items() if key not in OPTIMIZER_OPTIONS}
+            options |= {"method": "bfgs"} | ({"maxiter": 0, "warn_convergence": False} if held else {})
+        return replace(self, options=options).fit_as_is(model, rows)
+
+    def _fit_plainly(self, known: Floats, model: Any, rows: Bools, kind: Kind) -> Results:
+        if isinstance(kind, Huber) and self.options.get("scale_est") == "fixed":
+            return robust_result(model, known, kind)
+        return self.fit_as_is(model, rows)
 
     def fit(self, model: Any, rows: Bools, solution: Solution) -> Results:
-        x = np.asarray(model.exog, dtype=float)
+        """The owner's own fit of `model`, unless that is not the model of `solution`."""
+        x, kind = np.asarray(model.exog, dtype=float), solution.kind
         solver = LeastSquares(x, np.zeros(len(x)), tolerance=0).move_to(solution.kept)
         if len(solution.kept) == x.shape[1] and np.linalg.cond(solver.inverse) < _WELL_CONDITIONED:
-            try:
-                found = self._fit(model, rows, solution.kind, solution.coefficients)
-                if _converged(found) or solution.fitted.trouble:
+            with suppress(*_BREAKDOWNS), np.errstate(all="ignore"):
+                found = self._fit_plainly(solution.coefficients, model, rows, kind)
+                converged = (getattr(found, "mle_retvals", None) or {}).get("converged", True)
+                if (converged or solution.fitted.trouble) and _agrees(found, solution):
                     return found
-            except np.linalg.LinAlgError:  # Newton's method meets a singular Hessian under separation.
-                pass
-        turn = np.zeros((x.shape[1], solver.rank))
-        turn[solution.kept] = solver.inverse * np.sqrt(len(x))
+        turn = _turn(solver.inverse * np.sqrt(len(x)), x.shape[1], solution)
         basis = x @ turn
-        if aliased := sorted(set(range(x.shape[1])) - set(solution.kept)):
-            null = np.zeros((x.shape[1], len(aliased)))
-            null[solution.kept], null[aliased] = solution.aliases, -np.eye(len(aliased))
-            null = np.linalg.qr(null)[0]
-            turn -= null @ (null.T @ turn)
         start = x[:, solution.kept] @ solution.coefficients @ basis / len(x)
-        inner = self.model(model.data.endog, basis, rows, hasconst=bool(model.k_constant))
-        return _turned_back(self._fit(inner, rows, solution.kind, start, warm=True), model, turn)
+        for held in (False, True):
+            inner = self.model(model.data.endog, basis, rows, hasconst=bool(model.k_constant))
+            with suppress(*_BREAKDOWNS), np.errstate(all="ignore"):
+                if _agrees(found := self._fit_from(start, inner, rows, kind, held=held), solution):
+                    return _turned_back(found, model, turn)
+        raise FitError(f"statsmodels' {self.cls.__name__} cannot fit this model. Use rstep.lm or rstep.glm.")
 
 
-def _converged(found: Results) -> bool:
-    return bool((getattr(found, "mle_retvals", None) or {}).get("converged", True))
+def _agrees(found: Results, solution: Solution) -> bool:
+    """Loosely, since the owner may have chosen a rough optimizer."""
+    if not isinstance(solution.kind, Family):
+        return True
+    mean = solution.kind.link.mean(solution.eta)
+    return bool(np.allclose(found.predict(), mean, rtol=0.01, atol=0.01 * np.mean(abs(mean))))
+
+
+def _turn(inverse: Floats, count: int, solution: Solution) -> Floats:
+    """From coefficients on the orthonormal basis to the shortest ones on all `count` columns."""
+    turn = np.zeros((count, len(solution.kept)))
+    turn[solution.kept] = inverse
+    if aliased := sorted(set(range(count)) - set(solution.kept)):
+        null = np.zeros((count, len(aliased)))
+        null[solution.kept], null[aliased] = solution.aliases, -np.eye(len(aliased))
+        null = np.linalg.qr(null)[0]
+        turn -= null @ (null.T @ turn)
+    return turn
 
 
 def _turned_back(found: Results, model: Any, turn: Floats) -> Results:
