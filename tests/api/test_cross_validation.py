@@ -134,7 +134,7 @@ def test_seed_pickle_and_a_single_split(d):
 
 
 def test_one_warning_covers_the_cap_and_separation(d):
-    with pytest.warns(RStepWarning, match="best size is nvmax=1"):
+    with pytest.warns(RStepWarning, match="best size has nvmax=1"):
         cross_validate("Fertility ~ .", datasets.load("swiss"), nvmax=1, seed=0)
     with pytest.warns(RStepWarning, match="In 4 of 4 folds") as caught:
         cross_validate(

@@ -214,6 +214,18 @@ def test_data_that_cannot_be_searched(method):
         regsubsets(x * 0, y, method=method)
 
 
+def test_a_factor_that_is_wider_than_nvmax_is_not_left_out_in_silence():
+    rng, levels = np.random.default_rng(0), np.arange(120) % 12
+    data = pd.DataFrame({"f": pd.Categorical(levels), "x": rng.normal(size=120)})
+    data["y"] = levels + 3 * data["x"] + rng.normal(size=120)
+    with pytest.warns(RStepWarning, match="no room for some term in nvmax=8"):
+        regsubsets("y ~ .", data, by="term").best()
+    with pytest.warns(RStepWarning, match="no room for some term in nvmax=8"):
+        rstep.cross_validate("y ~ .", data, by="term", seed=0)
+    with pytest.raises(rstep.RStepError, match="fits in nvmax=8"):
+        regsubsets("I(y - 3 * x) ~ f + x", data, by="term", method="backward")
+
+
 def test_too_many_subsets_to_keep():
     with pytest.raises(rstep.RStepError, match="Lower nbest"):
         regsubsets(np.eye(50)[:, :40], np.arange(50), nvmax=None, nbest=10**9, really_big=True)

@@ -80,10 +80,8 @@ class CrossValidation:
             int((self._mean <= self._mean[best] + np.nan_to_num(self._se[best])).argmax())
         ]
         notes += tally([result.notes for result in results], "folds")
-        if self.best_size + problem.intercept == search.max_rank < len(search.allowed):
-            notes.append(
-                f"The best size is nvmax={self.best_size}, so a larger one may be better. Raise nvmax."
-            )
+        if search.is_cramped(self._columns[self.best_size], self.best_size + problem.intercept):
+            notes.append(problem.edge_warning("The subset of the best size"))
         if notes:
             warn(" ".join(notes))
 

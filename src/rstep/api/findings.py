@@ -38,9 +38,9 @@ class Findings:
 
     def _why_empty(self) -> str:
         search, intercept = self.problem.search, self.problem.intercept
-        if self.smallest.rank + min(map(len, search.groups)) > search.max_rank:
+        if self.smallest.rank + max(map(len, search.groups)) > search.max_rank:
             return (
-                f"No subset fits in nvmax={search.max_rank - intercept}, which counts columns, the "
+                f"No subset was found that fits in nvmax={search.max_rank - intercept}, which counts columns, the "
                 f"{self.smallest.rank - intercept} forced ones among them. Raise nvmax."
             )
         return (

@@ -52,12 +52,12 @@ class FoldSearch:
         held_out = self.response.take(test)
         errors = self._errors(slopes @ self.x[test].T + held_out.shift, held_out)
         notes = [f"{row.fitted.trouble}." for row in models if row.fitted.trouble]
-        if not best.keys() >= set(self.ranks):
+        if watch.expired:
+            notes.append("the search reached time_limit.")
+        elif not best.keys() >= set(self.ranks):
             notes.append(
                 "the training rows lack a level or are too few for some size, so the next smaller model stood in."
             )
-        if watch.expired:
-            notes.append("the search reached time_limit.")
         if not np.isfinite(errors).all():
             notes.append("a predicted mean left the family's range, which makes that size's error infinite.")
         return FoldErrors(np.where(np.isfinite(errors), errors, np.inf), notes)

@@ -39,6 +39,11 @@ class Problem:
     def intercept(self) -> bool:
         return () in self.columns.owners
 
+    def edge_warning(self, winner: str) -> str:
+        nvmax = self.search.max_rank - self.intercept
+        reason = f"leaves no room for some term in nvmax={nvmax}" if self.by_term else f"has nvmax={nvmax}"
+        return f"{winner} {reason} columns, so a larger one may be better. Raise nvmax."
+
 
 def subset_criterion(given: Any, sample: Sample) -> Criterion:
     kind = sample.model.kind

@@ -81,9 +81,8 @@ class SubsetJudge:
                 warn(
                     "AICF rises with every column, so it picks the largest model by construction. Set nvmax."
                 )
-        elif capped and best.fitted.rank == search.max_rank:
-            size = search.max_rank - self._problem.intercept
-            warn(f"The best subset by {label} has nvmax={size} columns, so a larger one may be better.")
+        elif capped and search.is_cramped(best.columns, best.fitted.rank):
+            warn(self._problem.edge_warning(f"The best subset by {label}"))
         elif costs[0] < costs[1:].min():
             warn(f"By {label}, the model with none of the free columns is better than every subset.")
         return best

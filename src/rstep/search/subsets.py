@@ -52,6 +52,14 @@ class SubsetSearch:
         """The columns that are not forced out."""
         return list(chain(self.forced, *self.groups))
 
+    def is_cramped(self, columns: Sequence[int], rank: int) -> bool:
+        """Whether some group could join a model, but for `max_rank`."""
+        present = [group[0] in columns for group in self.groups]
+        return any(
+            not is_in and rank + len(group) > self.max_rank and all(present[i] for i in needs)
+            for is_in, group, needs in zip(present, self.groups, self.margins, strict=True)
+        )
+
     def kind_under(self, criterion: Criterion, x: Floats, response: Response, kind: Kind) -> Kind:
         """What is fitted: under RAIC, Huber's loss at the scale of the largest model allowed."""
         if isinstance(criterion, Robust):
