@@ -47,13 +47,13 @@ def _is_boundary(ours, theirs, value, precision):
     return all(a == b or (abs(exact - (a + b) / 2) <= precision(a)).any() for a, b in pairs)
 
 
-def _is_noise_for_zero(found, theirs):
-    """A step that drops an aliased term changes the deviance by 0. R prints its rounding noise, like 1e-14."""
+def _has_noise_for_zero(theirs, size):
+    """A step that drops an aliased term changes the deviance by 0. R prints its noise, like 1e-14."""
     numbers = theirs["numbers"]
-    if [name for name, *_ in found] != ["text"] or "Resid. Dev" not in numbers:
+    if "Resid. Dev" not in numbers:
         return False
     steps = zip(numbers["Df"][1:], numbers["Deviance"][1:], numbers["Resid. Dev"][1:], strict=True)
-    return any(df == 0 and 0 < abs(change) < 1e-9 * deviance for df, change, deviance in steps)
+    return any(df == 0 and 0 < abs(change) < size * deviance for df, change, deviance in steps)
 
 
 def _is_unsettled_theta(found):
@@ -88,9 +88,11 @@ def explain(line, folder, found, theirs):
         return "unexplained"
     if "numerically 0" in said and _has_diverged(found):
         return "R's fit diverges"
-    if _is_noise_for_zero(found, theirs):
+    beside_text = [part for part in found if part[0] != "text"]
+    if not beside_text and _has_noise_for_zero(theirs, 1e-9):
         return "R prints rounding noise in place of 0"
-    if "glm_nb" in line and _is_unsettled_theta(found):
+    # Such noise can widen the path's table until it wraps, so then its numbers are compared alone.
+    if "glm_nb" in line and _is_unsettled_theta(beside_text if _has_noise_for_zero(theirs, 1e-6) else found):
         return "glm.nb stops before theta has settled"
     with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
         warnings.simplefilter("ignore")
