@@ -104,6 +104,8 @@ class Binomial(Family):
 
     def misfit(self, response: Response, mu: Floats, deviance: float) -> float:
         trials, weights = response.trials, response.prior
+        if trials is None and response.weights is None and not np.any(response.y * (1 - response.y)):
+            return deviance  # For plain yes or no, the saturated model has a likelihood of 1.
         if trials is None or trials.max() <= 1:
             trials = weights if response.counts is None else weights / response.counts
         size, wins = np.round(trials), np.round(trials * response.y)

@@ -17,7 +17,7 @@ from rstep.fit.records import Fitted, Group, Loss, Minimum, Scores
 
 _QUICK_ITERATIONS = 12
 _COLD_WORK = 1_000_000
-_BATCH_CELLS = 1 << 17
+_BATCH_CELLS = 1 << 18
 _STACK_CELLS = 1 << 21
 
 

@@ -10,8 +10,8 @@ A column enters by a Householder reflection of the residual rows, and leaves by 
 Neither forms X'X. A tall M is first reduced to its triangular factor, after which nothing touches the n rows.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain, compress
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -22,18 +22,18 @@ from rstep.fit.records import Group, Scores
 LM_TOLERANCE = 1e-7
 GLM_TOLERANCE = 1e-11
 _PANEL = 64
+_UPPER = np.tri(_PANEL).T
 _CHUNK_CELLS = 1 << 16
 _NOISE = 2e-14
 
 
 def by_width(groups: Sequence[Group]) -> Iterator[tuple[Ints, Ints]]:
     """The positions of the groups of each width, and their columns as one array."""
-    places = defaultdict(list)
-    for i, group in enumerate(groups):
-        places[len(group)].append(i)
-    for count, chosen in places.items():
-        if count:
-            yield np.array(chosen), np.array([groups[i] for i in chosen])
+    widths = list(map(len, groups))
+    for count in filter(None, dict.fromkeys(widths)):
+        is_wide = list(map(count.__eq__, widths))
+        columns = np.fromiter(chain.from_iterable(compress(groups, is_wide)), np.intp)
+        yield np.flatnonzero(is_wide), columns.reshape(-1, count)
 
 
 def _stacked(x: Floats, y: Floats, root: Floats | None, rows: slice, out: Floats) -> Floats:
@@ -157,7 +157,7 @@ class LeastSquares:
         entering = waiting[:count]
         work = _PANEL * (below.shape[1] + 2 * _PANEL) if count > 1 else below.shape[1]
         lapack.dormqr("R", "N", packed[:, :count], tau[:count], below.T, work, overwrite_c=True)
-        corner = lapack.dtrtri(np.triu(packed[:count, :count]))[0]
+        corner = lapack.dtrtri(packed[:count, :count] * _UPPER[:count, :count])[0]
         inverse = np.zeros((rank + count, rank + count))
         inverse[:rank, :rank], inverse[rank:, rank:] = self.inverse, corner
         inverse[:rank, rank:] = -self.inverse @ (self.rotated[:rank, entering] @ corner)

@@ -17,15 +17,20 @@ _MIXED = ("mixed", "mixed-integer")
 _DAY = np.timedelta64(1, "D")
 
 
+def is_plain(column: Any) -> bool:
+    """Whether a column is an ordinary vector of numbers, as most are."""
+    return type(column) is np.ndarray and column.ndim == 1 and column.dtype.kind in "fiu"
+
+
 def from_column(column: Any) -> Value:
     """A Series, frame or array as a value. Dates and durations are numbers of days."""
+    if is_plain(column):
+        return column.astype(float, copy=False)
     if column.ndim != 1:
         return _from_matrix(column)
     if isinstance(column, Days):
         return column
     dtype = column.dtype
-    if type(column) is np.ndarray and dtype.kind in "fiu":
-        return column.astype(float, copy=False)
     if isinstance(column, np.ma.MaskedArray):
         column = pd.Series(column.tolist())
     if isinstance(dtype, pd.CategoricalDtype):

@@ -1,8 +1,7 @@
 """The columns of one variable, for the rows of a fit and for new data alike."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,8 +12,7 @@ from rstep.formula.limits import MAX_ORDERED_LEVELS
 from rstep.formula.values import Days, Factor, Logical, Matrix, Value, as_factor, numbers
 
 
-@dataclass(frozen=True, eq=False)
-class Coded:
+class Coded(NamedTuple):
     """One variable within one term."""
 
     label: str

@@ -13,7 +13,7 @@ import pandas as pd
 
 from rstep.errors import DataError, RStepError, suggestion
 from rstep.formula.bases import LEARNERS
-from rstep.formula.columns import for_python, from_column
+from rstep.formula.columns import for_python, from_column, is_plain
 from rstep.formula.environment import Environment
 from rstep.formula.faults import failure, unknown_column
 from rstep.formula.foreign import in_row_order, run_python, run_stateful
@@ -50,6 +50,8 @@ class Evaluator:
 
     def variable(self, node: Node) -> Value:
         if node.kind == "name" and node.text in self.frame:
+            if self.learning and is_plain(column := self.frame.array(self._noted(node.text))):
+                return from_column(column)
             return self._value(node)
         with np.errstate(all="ignore"):
             value = self._value(node, whole=True)

@@ -66,12 +66,10 @@ class Grid:
             return {}
         if "Res.Df" in numeric and numeric["Res.Df"].all():  # Models that are not nested have no test.
             return {}
+        if not (names := [name for name in numeric if name.startswith(("F", "Pr(", "Mean Sq"))]):
+            return {}
         tested = (abs(numeric["Df"]) > 0) & (np.asarray(self.labels) != "Residuals")
-        return {
-            name: numeric["Df"] == 0 if name == "Mean Sq" else tested
-            for name in numeric
-            if name.startswith(("F", "Pr(", "Mean Sq"))
-        }
+        return {name: numeric["Df"] == 0 if name == "Mean Sq" else tested for name in names}
 
     def __str__(self) -> str:
         cells = self.cells()

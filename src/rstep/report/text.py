@@ -1,6 +1,7 @@
 """Cells laid out as R prints a matrix or a named vector, on lines of 80 characters."""
 
 from collections.abc import Sequence
+from itertools import repeat
 
 from rstep.errors import text_width
 
@@ -11,8 +12,7 @@ def padded(cells: Sequence[str], *, left: bool = False) -> list[str]:
     """`cells` at one width."""
     pad = str.ljust if left else str.rjust
     if "".join(cells).isascii():
-        most = max(map(len, cells), default=0)
-        return [pad(cell, most) for cell in cells]
+        return list(map(pad, cells, repeat(max(map(len, cells), default=0))))
     most = max(map(text_width, cells))
     return [pad(cell, most + len(cell) - text_width(cell)) for cell in cells]
 

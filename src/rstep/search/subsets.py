@@ -86,14 +86,14 @@ class SubsetSearch:
         return Outcome(rows, smallest)
 
     def _rows(self, engine: Engine, floor: int, subsets: list[Subset]) -> list[Found]:
-        rows, single = [], are_single(self.groups, self.margins)
-        for subset in subsets:
-            columns = tuple(chain(self.forced, *map(self.groups.__getitem__, subset.columns)))
-            if single and isinstance(engine, LinearEngine):
-                rows.append(Found(columns, engine.describe(floor + len(subset.columns), subset.loss)))
-            else:
-                rows.append(Found(columns, engine.fit(columns)))
-        return rows
+        if isinstance(engine, LinearEngine) and are_single(self.groups, self.margins):
+            column_of = self.allowed[len(self.forced) :].__getitem__
+            return [
+                Found((*self.forced, *map(column_of, chosen)), engine.describe(floor + len(chosen), loss))
+                for chosen, loss in subsets
+            ]
+        models = (tuple(chain(self.forced, *map(self.groups.__getitem__, chosen))) for chosen, _ in subsets)
+        return [Found(columns, engine.fit(columns)) for columns in models]
 
     def _greedy(self, engine: Engine, kind: Kind, room: int) -> Greedy:
         return Greedy(
