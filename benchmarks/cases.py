@@ -167,6 +167,7 @@ SUBSETS = [
     subsets("80 columns, nvmax 5, n 500", sim(500, 80), "lmSubsets", 5),
     subsets("60 columns, nvmax 5, n 40", sim(40, 60), "leaps", 5),
     subsets("30 columns, n 20, nvmax 14", sim(20, 30), "leaps", 14),
+    subsets("30 columns, n 20, nvmax 18", sim(20, 30), "leaps", 18),
     subsets("40 columns, nbest 10", sim(500, 40, **CORRELATED), "lmSubsets", 40, nbest=10),
     *(
         subsets(f"2,000 x 1,000, {method} to 20", sim(2000, 1000), "leaps", 20, method=method)

@@ -14,9 +14,14 @@ Result = TypeVar("Result")
 
 START_SECONDS = 3.0
 """About how long new processes take to import the package and load its compiled kernel."""
+_WAKE_SECONDS = 0.2
+_IDLE_SECONDS = 300.0
 _LONGER_THAN_COMPILING = 15.0
 _BATCHES_EACH = 8
 _BATCH_SECONDS = 1.0
+
+_alive_until: dict[int, float] = {}
+"""By their number, when joblib will let the processes of the last job go."""
 
 
 def repeat(
@@ -42,14 +47,19 @@ def _results(
         yield from _spread(job, items, n_jobs, backend, len(items))
         return
     workers, quickest = options.workers(n_jobs), float("inf")
+    cost = (
+        min(START_SECONDS, _WAKE_SECONDS) if perf_counter() < _alive_until.get(workers, 0) else START_SECONDS
+    )
     for done, item in enumerate(items, 1):
         start = perf_counter()
         yield job(item, workers)
         # Any one item may have paid for an import or a compilation, so one alone says little.
         quickest, left = min(quickest, perf_counter() - start), len(items) - done
         saving = quickest * (left - -(-left // workers))
-        if saving > START_SECONDS and (done > 1 or quickest > _LONGER_THAN_COMPILING):
+        if saving > cost and (done > 1 or quickest > _LONGER_THAN_COMPILING):
             yield from _spread(job, items[done:], workers, backend, int(_BATCH_SECONDS / quickest))
+            _alive_until.clear()
+            _alive_until[workers] = perf_counter() + _IDLE_SECONDS
             return
 
 
