@@ -268,6 +268,18 @@ def test_separation_returns_a_logit(d):
     assert_allclose(found.predict(d), d.yb, atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    "make", [smf.logit, smf.probit, lambda *given: smf.glm(*given, family=sm.families.Binomial())]
+)
+def test_separation_gives_one_warning(d, make):
+    d["sure"] = d.yb + d.w / 100
+    start = make("yb ~ z", d).fit(disp=0)
+    with warnings.catch_warnings(record=True) as given:
+        warnings.simplefilter("always")
+        step(start, "~ . + sure", trace=0)
+    assert [warning.category for warning in given] == [rstep.RStepWarning]
+
+
 def test_update_and_the_empty_model(d):
     assert_same_fit(
         update(smf.ols("y ~ x", d).fit(), "log(.) ~ . + b"), smf.ols("np.log(y) ~ x + b", d).fit(), d

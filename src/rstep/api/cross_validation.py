@@ -70,7 +70,7 @@ class CrossValidation:
         loss = "Huber loss" if isinstance(kind, Huber) else "deviance"
         self.measure = "mean squared error" if is_least_squares(kind) else f"mean {loss}"
         self._mean = errors.mean(axis=0)
-        with np.errstate(invalid="ignore"):
+        with np.errstate(invalid="ignore", over="ignore"):
             self._se = np.sqrt(((errors - self._mean) ** 2).mean(axis=0) / (len(errors) - 1))
         if not np.isfinite(self._mean).any():
             raise FitError("At every size some predicted mean leaves the family's range. Use another link.")

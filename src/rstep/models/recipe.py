@@ -8,7 +8,10 @@ Its iterations also take whole steps, and so may leave the range of the mean and
 started again from our solution, and if need be is held there.
 """
 
-from contextlib import suppress
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
@@ -28,6 +31,18 @@ OPTIMIZER_OPTIONS = ("tol", "gtol", "pgtol", "xtol", "ftol", "factr", "maxfun", 
 _BREAKDOWNS = (ValueError, np.linalg.LinAlgError)
 _WELL_CONDITIONED = 1e6
 _SET_BY_FIT = ("rank", "df_model", "df_resid", "mu", "weights", "scale", "scaletype", "cov", "_transparams")
+_FILTERS_LOCK = threading.Lock()
+
+
+@contextmanager
+def _without_repeats() -> Iterator[None]:
+    """Silence statsmodels on a trouble that we report ourselves. The filters belong to the whole process."""
+    from statsmodels.tools import sm_exceptions
+
+    with _FILTERS_LOCK, warnings.catch_warnings():
+        for name in ("PerfectSeparationWarning", "HessianInversionWarning", "ConvergenceWarning"):
+            warnings.simplefilter("ignore", getattr(sm_exceptions, name))
+        yield
 
 
 @dataclass(frozen=True)
@@ -86,6 +101,10 @@ class Recipe:
 
     def fit(self, model: Any, rows: Bools, solution: Solution) -> Results:
         """The owner's own fit of `model`, unless that is not the model of `solution`."""
+        with _without_repeats() if solution.fitted.trouble or not solution.fitted.loss else nullcontext():
+            return self._fit_same(model, rows, solution)
+
+    def _fit_same(self, model: Any, rows: Bools, solution: Solution) -> Results:
         x, kind = np.asarray(model.exog, dtype=float), solution.kind
         solver = LeastSquares(x, np.zeros(len(x)), tolerance=0).move_to(solution.kept)
         if len(solution.kept) == x.shape[1] and np.linalg.cond(solver.inverse) < _WELL_CONDITIONED:

@@ -101,9 +101,8 @@ def _scale_option(fit: Results) -> str | float | None:
     elif fit.scale == 1:
         return None
     totals = {"X2": fit.pearson_chi2, "dev": fit.deviance}
-    matches = (
-        key for key, total in totals.items() if math.isclose(fit.scale * fit.df_resid, total, rel_tol=1e-6)
-    )
+    implied = float(fit.scale) * float(fit.df_resid)
+    matches = (key for key, total in totals.items() if math.isclose(implied, total, rel_tol=1e-6))
     return next(matches, float(fit.scale))
 
 
