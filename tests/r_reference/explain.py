@@ -48,12 +48,21 @@ def _is_boundary(ours, theirs, value, precision):
 
 
 def _has_noise_for_zero(theirs, size):
-    """A step that drops an aliased term changes the deviance by 0. R prints its noise, like 1e-14."""
+    """Moving an aliased term changes the deviance by 0. R prints its noise, like 1e-14."""
     numbers = theirs["numbers"]
-    if "Resid. Dev" not in numbers:
-        return False
-    steps = zip(numbers["Df"][1:], numbers["Deviance"][1:], numbers["Resid. Dev"][1:], strict=True)
-    return any(df == 0 and 0 < abs(change) < size * deviance for df, change, deviance in steps)
+    for change, loss in (("Deviance", "Resid. Dev"), ("Sum of Sq", "RSS")):
+        if {"Df", change, loss} <= numbers.keys():
+            rows = zip(numbers["Df"], numbers[change], numbers[loss], strict=True)
+            return any(df == 0 and 0 < abs(moved) < size * left for df, moved, left in rows)
+    return False
+
+
+def _is_only_noise(found):
+    """Beside the text, only a column of zeros differs."""
+    return all(
+        name == "text" or (name in ("Deviance", "Sum of Sq") and not np.nansum(ours))
+        for name, ours, _ in found
+    )
 
 
 def _is_unsettled_theta(found):
@@ -88,10 +97,10 @@ def explain(line, folder, found, theirs):
         return "unexplained"
     if "numerically 0" in said and _has_diverged(found):
         return "R's fit diverges"
-    beside_text = [part for part in found if part[0] != "text"]
-    if not beside_text and _has_noise_for_zero(theirs, 1e-9):
+    if _is_only_noise(found) and _has_noise_for_zero(theirs, 1e-9):
         return "R prints rounding noise in place of 0"
     # Such noise can widen the path's table until it wraps, so then its numbers are compared alone.
+    beside_text = [part for part in found if part[0] != "text"]
     if "glm_nb" in line and _is_unsettled_theta(beside_text if _has_noise_for_zero(theirs, 1e-6) else found):
         return "glm.nb stops before theta has settled"
     with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):

@@ -23,6 +23,7 @@ from rstep.fit.solve import (
     score_statistic,
     solve,
 )
+from rstep.formula.nodes import deparse
 from rstep.models.native import Native
 from rstep.models.origin import Results
 from rstep.report.grid import Grid
@@ -149,8 +150,9 @@ def _negative_binomials(models: list[_Solved]) -> Grid:
     models = sorted(models, key=lambda model: model.solution.fitted.rank)
     fits = [model.solution.fitted for model in models]
     row = _Sequence(np.array([f.rank for f in fits], float), np.array([f.misfit for f in fits]), models[-1])
+    rights = [model.sample.model.formula.right for model in models]
     table = {
-        "Model": [model.sample.model.formula.text.partition(" ~ ")[2] for model in models],
+        "Model": [right.text if right.kind == "name" else deparse(right) for right in rights],
         "theta": np.array([model.solution.kind.theta for model in models]),  # type: ignore[union-attr]
         "Resid. df": row.left,
         "   2 x log-lik.": -row.loss,

@@ -25,6 +25,8 @@ class Family:
     default_link: ClassVar[str]
     canonical_link: ClassVar[str] = ""
     """The link, if any, whose slope is the variance."""
+    convex_links: ClassVar[tuple[str, ...]] = ()
+    """Those under which the deviance has a single minimum."""
     has_dispersion: ClassVar[bool] = True
     domain: ClassVar[str] = "positive"
 
@@ -61,6 +63,7 @@ def _ratio_term(y: Floats, mu: Floats) -> Floats:
 
 class Gaussian(Family):
     title, default_link, canonical_link, domain = "gaussian", "identity", "identity", "finite"
+    convex_links = ("identity",)
 
     def allows(self, y: Floats) -> Bools:
         return np.isfinite(y)
@@ -85,6 +88,7 @@ class Gaussian(Family):
 
 class Binomial(Family):
     title, default_link, canonical_link, has_dispersion = "binomial", "logit", "logit", False
+    convex_links = ("logit", "probit", "cloglog", "log", "identity")
     domain = "between 0 and 1, two levels of a factor, or cbind(successes, failures)"
 
     def allows(self, y: Floats) -> Bools:
@@ -115,6 +119,7 @@ class Binomial(Family):
 
 class Poisson(Family):
     title, default_link, canonical_link, has_dispersion, domain = "poisson", "log", "log", False, "counts"
+    convex_links = ("log", "sqrt", "identity")
 
     def allows(self, y: Floats) -> Bools:
         return (y >= 0) & (self.quasi | (abs(y - np.round(y)) <= 1e-7 * np.maximum(y, 1)))
@@ -135,6 +140,7 @@ class Poisson(Family):
 
 class Gamma(Family):
     title, default_link = "Gamma", "inverse"
+    convex_links = ("inverse", "log")
 
     def variance(self, mu: Floats) -> Floats:
         return mu * mu
@@ -151,6 +157,7 @@ class Gamma(Family):
 
 class InverseGaussian(Family):
     title, default_link = "inverse.gaussian", "1/mu^2"
+    convex_links = ("1/mu^2", "inverse")
 
     def variance(self, mu: Floats) -> Floats:
         return mu * mu * mu
@@ -172,6 +179,7 @@ class NegativeBinomial(Family):
     estimated: bool = True
 
     title, default_link, has_dispersion, domain = "Negative Binomial", "log", False, "counts"
+    convex_links = ("log",)
 
     @property
     def name(self) -> str:

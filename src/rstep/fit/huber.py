@@ -47,6 +47,7 @@ class HuberLoss:
     c: float
     tolerance: float = LM_TOLERANCE
     profiled: bool = False
+    convex: bool = True
 
     def first_weights(self) -> Floats:
         return np.full(len(self.response.y), self.scale**-2)

@@ -46,6 +46,10 @@ class Deviance:
     tolerance: float = GLM_TOLERANCE
     profiled: bool = False
 
+    @property
+    def convex(self) -> bool:
+        return self.family.link.name in self.family.convex_links
+
     @cached_property
     def _prior(self) -> Floats:
         return self.response.prior

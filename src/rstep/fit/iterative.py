@@ -7,16 +7,19 @@ the neighbours is then two matrix products. Those that converge slowly finish by
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from rstep.arrays import Floats, Ints
+from rstep.errors import FitError
 from rstep.fit.leastsq import LeastSquares, by_width
 from rstep.fit.records import Fitted, Group, Loss, Minimum, Scores
 
 _QUICK_ITERATIONS = 12
 _COLD_WORK = 1_000_000
+_CHEAP_WORK = 100_000
 _BATCH_CELLS = 1 << 18
 _STACK_CELLS = 1 << 21
 
@@ -104,14 +107,18 @@ class IterativeEngine:
                     yield chosen[batch], _Neighbours(part, np.empty((len(part), 0, rows)))
 
     def _finish(self, basis: Floats, models: _Neighbours, chosen: Ints, scores: Scores) -> None:
-        slow = np.arange(len(chosen))
-        cold = self.cold and basis.size * len(basis) < _COLD_WORK
+        slow, work = np.arange(len(chosen)), basis.size * len(basis)
+        cold = self.cold and work < _COLD_WORK
         if len(slow) and not (cold or self.loss.profiled or self._fitted.trouble):
-            scores.loss[chosen] = self._climb(basis, models)
-            slow = np.flatnonzero(~np.isfinite(scores.loss[chosen]))
-        step = max(1, _STACK_CELLS // (basis.size + models.gained[:1].size + 1))
-        for batch in (slow[start : start + step] for start in range(0, len(slow), step)):
-            found = self._minimise(basis, _Neighbours(*(each[batch] for each in models)))
+            scores.loss[chosen] = losses = self._climb(basis, models)
+            slow = np.flatnonzero(~np.isfinite(losses))
+            if not (self.loss.convex or self.judge):
+                # The climb ends in the nearest minimum. A cold start may find a lower one, most of all far away.
+                doubtful = np.flatnonzero(losses >= (0 if work < _CHEAP_WORK else 2 * self._fitted.loss))
+                with suppress(FitError):
+                    for batch, found in self._in_turn(basis, models, doubtful):
+                        scores.loss[chosen[batch]] = np.fmin(losses[batch], found.loss)
+        for batch, found in self._in_turn(basis, models, slow):
             places = chosen[batch]
             scores.loss[places] = self.judge(found.eta) if self.judge else found.loss
             if scores.misfit is not None:
@@ -120,6 +127,11 @@ class IterativeEngine:
             scores.trouble.update(
                 {i: note for i, note in zip(places, self.loss.trouble(found), strict=True) if note}
             )
+
+    def _in_turn(self, basis: Floats, models: _Neighbours, some: Ints) -> Iterator[tuple[Ints, Minimum]]:
+        step = max(1, _STACK_CELLS // (basis.size + models.gained[:1].size + 1))
+        for batch in (some[start : start + step] for start in range(0, len(some), step)):
+            yield batch, self._minimise(basis, _Neighbours(*(each[batch] for each in models)))
 
     def _minimise(self, basis: Floats, models: _Neighbours) -> Minimum:
         """From a cold start, so that a model with no finite optimum ends where it does in R.

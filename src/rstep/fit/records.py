@@ -84,7 +84,7 @@ class Minimum(NamedTuple):
 
 
 class Loss(Protocol):
-    """A convex loss of the linear predictor. `eta` has a row for each model and includes the offset."""
+    """A loss of the linear predictor. `eta` has a row for each model and includes the offset."""
 
     @property
     def response(self) -> Response: ...
@@ -96,6 +96,10 @@ class Loss(Protocol):
     @property
     def profiled(self) -> bool:
         """Whether each model estimates a parameter of the loss itself, which rules out `score` and `value`."""
+
+    @property
+    def convex(self) -> bool:
+        """If not, a fit may end in a minimum that is only local."""
 
     def first_weights(self) -> Floats: ...
 

@@ -215,7 +215,7 @@ class Survey:
         own = solve(x[:, columns], response, self.kind)
         if adding:
             return [score_statistic(own, x[:, [*columns, *group]], response) for group in groups]
-        smaller = (
-            solve(x[:, [j for j in columns if j not in group]], response, own.kind) for group in groups
-        )
+        # R starts these fits from proportions and weights, and the statistic shows where they stop.
+        plain = replace(response, trials=None)
+        smaller = (solve(x[:, [j for j in columns if j not in group]], plain, own.kind) for group in groups)
         return [score_statistic(small, x[:, columns], response) for small in smaller]

@@ -18,13 +18,6 @@ from rstep.search.bounded.stacks import dots, squares
 
 _EDGE = 1e-4
 _EXTRA_ROUNDS = 3
-_CONVEX_LINKS = {
-    "binomial": ("logit", "probit", "cloglog", "log", "identity"),
-    "poisson": ("log", "sqrt", "identity"),
-    "Gamma": ("inverse", "log"),
-    "inverse.gaussian": ("1/mu^2", "inverse"),
-    "Negative Binomial": ("log",),
-}
 
 
 class Fits(NamedTuple):
@@ -46,7 +39,7 @@ class Fitter:
         """Losses closer than this cannot be told apart."""
         self.cold = self._flat = loss.response.y
         """The linear predictor that the data suggest without any model."""
-        self._lowest, self._highest, self._runaway, self._convex = -np.inf, np.inf, np.inf, True
+        self._lowest, self._highest, self._runaway = -np.inf, np.inf, np.inf
         if isinstance(loss, Deviance):
             self._adapt(loss)
 
@@ -56,7 +49,6 @@ class Fitter:
         self.cold = link.forward(mu)
         self._flat = link.forward(np.full(len(mu), np.average(mu, weights=loss.response.prior)))
         self._runaway = 1e7 * loss.reach
-        self._convex = link.name in _CONVEX_LINKS.get(family.title, ())
         self.resolution = 1e-6
         if family.has_dispersion:  # The deviance may be on any scale.
             self.resolution = float(np.fmin(1e-6, 1e-12 * abs(loss.value(self._flat[None])[0]) + 1e-24))
@@ -73,7 +65,7 @@ class Fitter:
         for _ in range(_EXTRA_ROUNDS):
             some = np.flatnonzero(best.unfinished)
             self._retry(best, bases, some, best.eta[some])
-        self._retry(best, bases, np.flatnonzero(~(best.converged & self._convex)), None)
+        self._retry(best, bases, np.flatnonzero(~(best.converged & self.loss.convex)), None)
         some = np.flatnonzero(~best.converged)
         self._retry(best, bases, some, np.tile(self._flat, (len(some), 1)))
         return best
