@@ -211,11 +211,12 @@ class Survey:
 
     def _rao(self, groups: list[Group], *, adding: bool) -> list[float]:
         assert self._at is not None
-        x, columns, response = self.pool.matrix(), self._at[1], self.response
+        # R starts these fits from proportions and weights, and the statistic shows where they stop.
+        x, columns, response = self.pool.matrix(), self._at[1], replace(self.response, trials=None)
         own = solve(x[:, columns], response, self.kind)
         if adding:
             return [score_statistic(own, x[:, [*columns, *group]], response) for group in groups]
-        # R starts these fits from proportions and weights, and the statistic shows where they stop.
-        plain = replace(response, trials=None)
-        smaller = (solve(x[:, [j for j in columns if j not in group]], plain, own.kind) for group in groups)
+        smaller = (
+            solve(x[:, [j for j in columns if j not in group]], response, own.kind) for group in groups
+        )
         return [score_statistic(small, x[:, columns], response) for small in smaller]
