@@ -23,6 +23,8 @@ COLUMNS = {
     "dates as text": (lambda d: pd.date_range("2020", periods=72).strftime("%d.%m.%Y"), "pd.to_datetime"),
     "identifier": (lambda d: d.index.map("patient {}".format), r"identifier.*'\. - v'"),
     "infinity": (lambda d: d.x.mask(d.index == 3, -np.inf), "infinite in 1 of the rows, first at 3"),
+    "too large to square": (lambda d: d.x * 1e170, "limits are 1e-150 and 1e.150.*Rescale"),
+    "too small to square": (lambda d: d.x * 1e-170, "limits are 1e-150 and 1e.150.*Rescale"),
     "empty": (lambda d: np.nan, "no values.*Drop it"),
     "empty text": (lambda d: pd.array([None] * 72, "string"), "no values.*Drop it"),
     "one level": (lambda d: "same", "only the level 'same'"),

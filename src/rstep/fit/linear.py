@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rstep.arrays import Floats
+from rstep.errors import DataError
 from rstep.fit.families import Family
 from rstep.fit.leastsq import GLM_TOLERANCE, LM_TOLERANCE, LeastSquares
 from rstep.fit.records import Fitted, Group, Response, Scores
@@ -19,6 +20,8 @@ class LinearEngine:
         y = response.y if response.offset is None else response.y - response.offset
         tolerance = GLM_TOLERANCE if family else LM_TOLERANCE
         self.solver = LeastSquares(x, y, response.weights, tolerance=tolerance, expected=expected)
+        if not math.isfinite(self.solver.norms.max()):
+            raise DataError("The data are too large to square. Rescale the largest columns.")
 
     def fit(self, columns: Sequence[int]) -> Fitted:
         return self.describe(self.solver.move_to(columns).rank, self.solver.rss)

@@ -11,3 +11,5 @@ MAX_BASIS = 1_000
 """The columns of one spline or polynomial."""
 MAX_ORDERED_LEVELS = 95
 """As in R: orthogonal polynomials of a higher degree are mostly rounding error."""
+MAX_SIZE = 1e150
+"""Of the largest number in a column. Its reciprocal is the least, short of 0."""

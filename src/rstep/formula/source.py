@@ -14,6 +14,7 @@ from rstep.formula.environment import Environment
 from rstep.formula.evaluate import Evaluator
 from rstep.formula.frames import Frame
 from rstep.formula.functions import SUMMARIES
+from rstep.formula.limits import MAX_SIZE
 from rstep.formula.nodes import Node
 from rstep.formula.terms import Formula, columns_in, read_formula, update_formula
 from rstep.formula.values import Factor, Value, numbers
@@ -71,7 +72,7 @@ class Source:
         """For each variable that is missing in some of `rows`, the rows where it is."""
         found = {}
         for label, node in variables.items():
-            missing = _missing(self.value(label, node))
+            missing = _missing(label, self.value(label, node), rows)
             if missing is None or not (missing := missing & rows).any():
                 continue
             if (infinite := _infinite(self.value(label, node)) & rows).any():
@@ -112,13 +113,21 @@ def _by_row(flags: Bools) -> Bools:
     return flags if flags.ndim == 1 else np.asarray(flags.any(axis=1))
 
 
-def _missing(value: Value) -> Bools | None:
-    """The rows without a finite value, or None if there are none."""
+def _missing(label: str, value: Value, rows: Bools) -> Bools | None:
+    """The rows without a finite value, or None if there are none. Refuses numbers that cannot be squared."""
     if isinstance(value, Factor):
         return value.codes < 0
     values = numbers(value)
+    if values.ndim == 1 and MAX_SIZE**-1.9 < np.vdot(values, values) < MAX_SIZE**2:
+        return None
     finite = np.isfinite(values)
-    return None if np.count_nonzero(finite) == finite.size else _by_row(~finite)
+    sizes = abs(values[rows]).max(axis=0, where=finite[rows], initial=0)
+    if np.any((sizes > MAX_SIZE) | ((sizes > 0) & (sizes < 1 / MAX_SIZE))):
+        raise DataError(
+            f"{label!r} has numbers of size {np.max(sizes):.0e}, and the limits are {1 / MAX_SIZE:.0e} and "
+            f"{MAX_SIZE:.0e}, since a fit squares them. Rescale it."
+        )
+    return _by_row(~finite)
 
 
 def _infinite(value: Value) -> Bools:

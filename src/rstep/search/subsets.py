@@ -5,11 +5,8 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
 
-import numpy as np
-
 from rstep.arrays import Floats
 from rstep.criteria import Criterion, Robust
-from rstep.errors import DataError
 from rstep.fit.linear import LinearEngine
 from rstep.fit.records import Engine, Fitted, Group, Response
 from rstep.fit.solve import Kind, estimates_theta, make_engine
@@ -68,8 +65,6 @@ class SubsetSearch:
 
     def run(self, x: Floats, response: Response, kind: Kind, watch: Watch, n_jobs: int) -> Outcome:
         engine = make_engine(x, response, kind, self.max_rank if self.method == "forward" else None)
-        if isinstance(engine, LinearEngine) and not np.isfinite(engine.solver.norms).all():
-            raise DataError("The data are too large to square. Rescale the largest columns.")
         smallest = engine.fit(self.forced)
         floor, room = smallest.rank, self.max_rank - smallest.rank
         if room < 1:
