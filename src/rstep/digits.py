@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import groupby, repeat
+from itertools import groupby
 
 _SPECIAL = {math.inf: "Inf", -math.inf: "-Inf"}
 
@@ -40,10 +40,9 @@ def format_numbers(
     >>> format_numbers([1.5, 100.25, float("nan")], 4)
     ['1.5', '100.2', 'NA']
     """
-    finite = list(filter(math.isfinite, set(values)))  # A long rounded column has few distinct values.
+    finite = list(filter(math.isfinite, values))
     pattern = _pattern(finite, digits, places) if finite else ""
-    texts = {value: pattern % (value + 0.0) for value in finite} | _SPECIAL
-    return list(map(texts.get, values, repeat(missing)))
+    return [pattern % (v + 0.0) if v - v == 0 else _SPECIAL.get(v, missing) for v in values]
 
 
 def format_number(value: float, digits: int = 7) -> str:

@@ -55,11 +55,11 @@ def read_candidates(
     )
 
 
-def _units(columns: Columns, sample: Sample, by_term: bool) -> tuple[list[list[int]], list[list[int]]]:
+def _units(columns: Columns, sample: Sample, by_term: bool) -> tuple[list[list[int]], list[Sequence[int]]]:
     """The columns of each unit, and the units that each needs."""
     if not by_term:
         units = [[j] for j, owner in enumerate(columns.owners) if owner]
-        return units, [[] for _ in units]
+        return units, [()] * len(units)
     owned: dict[Key, list[int]] = {Key(term): [] for term in sample.model.formula.terms}
     for j, owner in enumerate(columns.owners):
         if owner:
@@ -98,7 +98,7 @@ def _chosen(what: str, given: Any, columns: Columns, units: Sequence[Sequence[in
     return sorted(set(chosen))
 
 
-def _check_coding(sample: Sample, terms: list[Term], needs: list[list[int]], forced: list[int]) -> None:
+def _check_coding(sample: Sample, terms: list[Term], needs: list[Sequence[int]], forced: list[int]) -> None:
     """A term must span the same columns in the smallest model that has it as in the largest."""
     design, formula = sample.design, sample.model.formula
     whole = dict(zip(formula.terms, design.pieces(formula.terms, formula.intercept), strict=True))

@@ -83,6 +83,7 @@ class LeastSquares:
         self.basis: list[int] = []
         self.aliased: list[int] = []
         self.inverse: Floats = np.empty((0, 0))
+        self._measured: tuple[int, Floats, Floats] | None = None
 
     @property
     def rank(self) -> int:
@@ -116,6 +117,8 @@ class LeastSquares:
     def move_to(self, columns: Sequence[int]) -> "LeastSquares":
         wanted = set(columns)
         gone = [column for column in self.basis if column not in wanted]
+        if gone:
+            self._measured = None
         if len(gone) > 8 + self.rank // 8 or not all(map(self._leave, gone)):
             self.basis, self.inverse = [], np.empty((0, 0))
         present = set(self.basis)
@@ -185,6 +188,24 @@ class LeastSquares:
             lost = turn[:, np.sum(shares >= 1) :].T @ lost
         return np.vstack([lost, np.zeros((len(group) - len(lost), self.rank))])
 
+    def _profile(self) -> tuple[Floats, Floats]:
+        """The sum of squares of each column's residuals, and their product with those of y.
+
+        While columns only enter, the rows that they took are subtracted, for as long as that loses few digits.
+        """
+        if self._measured is not None:
+            rank, squares, products = self._measured
+            taken = self.rotated[rank : self.rank]
+            left = squares - np.einsum("ij,ij->j", taken, taken)
+            worn = left < 0.01 * squares
+            worn[self.basis] = False
+            if not worn.any():
+                left[self.basis] = 0
+                return left, products - taken[:, -1] @ taken
+        below = self.residuals
+        self._measured = self.rank, np.einsum("ij,ij->j", below, below), below[:, -1] @ below
+        return self._measured[1:]
+
     def entering(self, columns: Ints) -> tuple[Floats, Floats]:
         """For each row of `columns`, the matrix that makes their residuals orthonormal, and y's effects on those.
 
@@ -192,9 +213,10 @@ class LeastSquares:
         """
         below, (groups, count) = self.residuals, columns.shape
         if count == 1:
-            lengths = np.sqrt(np.einsum("ij,ij->j", below, below))[columns]
+            squares, products = self._profile()
+            lengths = np.sqrt(squares[columns])
             mixing = np.divide(1, lengths, out=np.zeros((groups, 1)), where=lengths >= self.floors[columns])
-            return mixing[..., None], mixing * (below[:, -1] @ below)[columns]
+            return mixing[..., None], mixing * products[columns]
         mixing, effects = np.zeros((groups, count, count)), np.zeros((groups, count))
         for i, group in enumerate(columns):
             inner = LeastSquares(below[:, group], below[:, -1], expected=-4)

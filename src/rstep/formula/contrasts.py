@@ -74,7 +74,7 @@ class Coded(NamedTuple):
 
 
 def _suffixes(value: Value) -> Sequence[str]:
-    return value.suffixes if isinstance(value, Matrix) and len(value.suffixes) > 1 else [""]
+    return value.suffixes if isinstance(value, Matrix) and len(value.suffixes) > 1 else ("",)
 
 
 def code(label: str, value: Value, full: bool) -> Coded:

@@ -8,8 +8,10 @@ from rstep.formula.algebra import Key
 from rstep.formula.terms import Formula, Term
 
 
-def margins(terms: Sequence[Term]) -> list[list[int]]:
+def margins(terms: Sequence[Term]) -> list[Sequence[int]]:
     """For each term, the positions of the other terms that it contains."""
+    if max(map(len, terms), default=0) < 2:
+        return [()] * len(terms)
     place = {Key(term): i for i, term in enumerate(terms)}
 
     def inside(term: Term) -> list[int]:
@@ -19,7 +21,7 @@ def margins(terms: Sequence[Term]) -> list[list[int]]:
         parts = (Key(part) for size in range(1, len(term)) for part in combinations(term, size))
         return [place[part] for part in parts if part in place]
 
-    return [inside(term) if len(term) > 1 else [] for term in terms]
+    return [inside(term) if len(term) > 1 else () for term in terms]
 
 
 class Scope:
@@ -27,11 +29,11 @@ class Scope:
 
     def __init__(self, model: Formula, lower: Iterable[Term] = (), upper: Formula | None = None) -> None:
         self.upper = upper or model
-        self._keys = [Key(term) for term in self.upper.terms]
+        keys = [Key(term) for term in self.upper.terms]
         self._lower = {Key(term): term for term in lower}
         self._margins = {
-            key: [self._keys[i] for i in inside]
-            for key, inside in zip(self._keys, margins(self.upper.terms), strict=True)
+            key: tuple(map(keys.__getitem__, inside))
+            for key, inside in zip(keys, margins(self.upper.terms), strict=True)
         }
         present = set(map(Key, model.terms))
         if absent := [":".join(term) for key, term in self._lower.items() if key not in present]:
@@ -52,6 +54,10 @@ class Scope:
 
     def addable(self, model: Formula) -> list[Term]:
         """The terms that may enter `model`, as the upper scope spells them."""
-        absent = self._margins.keys() - set(map(Key, model.terms))
-        pairs = zip(self._keys, self.upper.terms, strict=True)
-        return [term for key, term in pairs if key in absent and absent.isdisjoint(self._margins[key])]
+        present = set(map(Key, model.terms))
+        rows = zip(self.upper.terms, self._margins.items(), strict=True)
+        return [
+            term
+            for term, (key, needs) in rows
+            if key not in present and (not needs or present.issuperset(needs))
+        ]

@@ -133,7 +133,7 @@ def _fill_dots(node: Node, filling: Node, *, inside_calls: bool, bare: bool = Tr
     """Put `filling` in place of each ``.``, in brackets where R prints them."""
     if node.kind == "dot":
         return filling if bare or filling.kind != "chain" else _bracketed(filling)
-    if not (inside_calls or is_operation(node)):
+    if not (node.children and (inside_calls or is_operation(node))):
         return node
     children = (
         _fill_dots(

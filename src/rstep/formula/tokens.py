@@ -33,11 +33,14 @@ class Token(NamedTuple):
 
 def tokenize(text: str) -> list[Token]:
     """Split `text`. No token is refused here, since an argument may turn out to be Python."""
-    matches = (match for match in _TOKEN.finditer(text) if match.lastgroup != "space")
-    found = list(islice(matches, MAX_TOKENS + 1))
-    if len(found) > MAX_TOKENS:
+    found = (
+        Token(kind, match.group(), *match.span())
+        for match in _TOKEN.finditer(text)
+        if (kind := str(match.lastgroup)) != "space"
+    )
+    tokens = list(islice(found, MAX_TOKENS + 1))
+    if len(tokens) > MAX_TOKENS:
         raise LimitError(f"The formula has more than {MAX_TOKENS:,} names and symbols. Use fewer terms.")
-    tokens = [Token(str(match.lastgroup), match.group(), *match.span()) for match in found]
     return [*tokens, Token("end", "", len(text), len(text) + 1)]
 
 
@@ -64,5 +67,4 @@ def spell_name(name: str) -> str:
 
 def python_names(text: str, *, strings: bool = False) -> set[str]:
     """Whatever in `text` could be a Python name, leaving out attributes and the keywords of calls."""
-    found = _WORD.findall(text)
-    return {word or unquote(string) for string, _, word in found if word or strings}
+    return {found[3] or unquote(found[1]) for found in _WORD.finditer(text) if found[3] or strings}

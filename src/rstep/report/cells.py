@@ -14,13 +14,21 @@ _EPSILON = float(np.finfo(float).eps)
 _STARS = np.array(["***", "**", "*", ".", " ", ""])
 
 
+def rounded_cells(values: Floats, digits: int, places: int | None = None) -> list[str]:
+    """Numbers that are whole, or rounded to `places`. In a long column, most of them are repeats."""
+    if len(values) < 100:
+        return format_numbers(values.tolist(), digits, "", places)
+    distinct, positions = np.unique(values, return_inverse=True)
+    return np.array(format_numbers(distinct.tolist(), digits, "", places), object)[positions].tolist()
+
+
 def zapped(values: Floats, digits: int, shown: int) -> list[str]:
     """R's ``zapsmall``, which rounds to about `digits` digits of the largest value, formatted to `shown` digits."""
     largest = abs(values[np.isfinite(values)]).max(initial=0)
     places = max(0, math.floor(digits - math.log10(largest) + 0.5)) if largest else digits
     if np.isinf(values).any():  # As in R, an infinite value leaves its column no decimals.
         places = 0
-    return format_numbers((values.round(places) if places < 300 else values).tolist(), shown, "", places)
+    return rounded_cells(values.round(places) if places < 300 else values, shown, places)
 
 
 def together(columns: Sequence[Floats], digits: int, missing: str) -> list[list[str]]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from rstep.arrays import Bools, Floats
 from rstep.digits import format_numbers
-from rstep.report.cells import LEGEND, p_values, stars, together, zapped
+from rstep.report.cells import LEGEND, p_values, rounded_cells, stars, together, zapped
 from rstep.report.ranking import criterion_cells, ranking_text
 from rstep.report.text import matrix_text
 
@@ -91,9 +91,7 @@ def _anova_cells(columns: Mapping[str, Floats]) -> dict[str, list[str]]:
         )
     for name in columns.keys() - statistics:
         values = columns[name]
-        written[name] = (
-            format_numbers(values.tolist(), 5, "") if name.endswith("Df") else zapped(values, 5, 5)
-        )
+        written[name] = rounded_cells(values, 5) if name.endswith("Df") else zapped(values, 5, 5)
     return written
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import repeat
+from operator import add
 
 import numpy as np
 
@@ -71,12 +73,10 @@ class Names:
         )
 
     def grid(self, moves: Moves, *, signed: bool = True, heading: str = "") -> Grid:
-        signs = np.where(moves.change < 0, "- ", "+ ").tolist() if signed else [""] * len(moves.terms)
-        labels = [
-            sign + ":".join(term) if term else "<none>" for sign, term in zip(signs, moves.terms, strict=True)
-        ]
+        signs = map(("+ ", "- ").__getitem__, (moves.change < 0).tolist()) if signed else repeat("")
+        labels, own = list(map(add, signs, map(":".join, moves.terms))), moves.terms.index(())
         blank = np.zeros(len(labels))
-        blank[moves.terms.index(())] = np.nan
+        labels[own], blank[own] = "<none>", np.nan
         names = ("Df", self.gain, self.loss, self.value, *self._test(moves.dispersion))
         values = (
             abs(moves.change) + blank,

@@ -19,14 +19,14 @@ class Pool:
     def __init__(self, design: Design, intercept: bool, make_engine: Callable[[Floats], Engine]) -> None:
         self.design, self.intercept, self._make_engine = design, intercept, make_engine
         self._pieces: list[Piece] = []
-        self._columns: dict[frozenset[tuple[str, bool]], Group] = {}
+        self._columns: dict[Piece, Group] = {}
         self._settled: dict[Term, Group] = {}
         self._width = 0
         self._engine: Engine | None = None
         self.constant: Group = self._place(()) if intercept else ()
 
     def _place(self, piece: Piece) -> Group:
-        if (key := frozenset(piece)) not in self._columns:
+        if (key := tuple(sorted(piece)) if len(piece) > 1 else piece) not in self._columns:
             start, self._width = self._width, self._width + self.design.width(piece)
             self._columns[key] = tuple(range(start, self._width))
             self._pieces.append(piece)
