@@ -44,6 +44,13 @@ def test_a_bad_column(d, entry, fault):
     assert "'v'" in str(caught.value)
 
 
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+@pytest.mark.parametrize("family", [None, "Gamma"])
+def test_a_product_that_cannot_be_squared(d, unit, family):
+    with pytest.raises(DataError, match=r"'x:z' has numbers of size.*Rescale"):
+        step("g ~ x * z", data=d.assign(x=d.x * unit, z=d.z * unit), family=family, trace=0)
+
+
 @pytest.mark.parametrize("entry", ENTRIES)
 def test_a_bad_response_or_header(d, entry):
     with pytest.raises(DataError, match="'y' is constant"):

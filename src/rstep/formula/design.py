@@ -8,11 +8,17 @@ from rstep.arrays import Bools, Floats
 from rstep.errors import DataError, LimitError, warn
 from rstep.formula.coding import Piece, patsy_coding, r_coding
 from rstep.formula.contrasts import Coded, code
-from rstep.formula.layout import Block, Layout, assemble
+from rstep.formula.layout import Block, Layout, assemble, width
 from rstep.formula.limits import MAX_CELLS, MAX_COLUMNS
 from rstep.formula.nodes import Node
 from rstep.formula.source import Source
-from rstep.formula.suspects import refuse_identifier, refuse_measurements, warn_of_spacing
+from rstep.formula.suspects import (
+    is_ordinary,
+    refuse_extremes,
+    refuse_identifier,
+    refuse_measurements,
+    warn_of_spacing,
+)
 from rstep.formula.terms import Formula, Term
 from rstep.formula.values import Factor, Logical, Matrix, Value, as_factor, take
 
@@ -109,7 +115,14 @@ class Design:
             self.check_size([max(pieces, key=self.width)])
 
     def matrix(self, blocks: Sequence[Block]) -> Floats:
-        return assemble(blocks, self.value, len(self))
+        x = assemble(blocks, self.value, len(self))
+        if any(
+            len(block) > 1 for block in blocks
+        ):  # Variables within the limits can have a product beyond them.
+            owners = [block for block in blocks for _ in range(width(block))]
+            for j in np.flatnonzero(~is_ordinary(np.einsum("ij,ij->j", x, x), len(x))):
+                refuse_extremes(":".join(coded.label for coded in owners[j]), x[:, j])
+        return x
 
     def layout(self, formula: Formula) -> Layout:
         if (self._response,) in formula.terms:

@@ -14,8 +14,8 @@ from rstep.formula.environment import Environment
 from rstep.formula.evaluate import Evaluator
 from rstep.formula.frames import Frame
 from rstep.formula.functions import SUMMARIES
-from rstep.formula.limits import MAX_SIZE
 from rstep.formula.nodes import Node
+from rstep.formula.suspects import is_ordinary, refuse_extremes
 from rstep.formula.terms import Formula, columns_in, read_formula, update_formula
 from rstep.formula.values import Factor, Value, numbers
 
@@ -118,15 +118,10 @@ def _missing(label: str, value: Value, rows: Bools) -> Bools | None:
     if isinstance(value, Factor):
         return value.codes < 0
     values = numbers(value)
-    if values.ndim == 1 and MAX_SIZE**-1.9 < np.vdot(values, values) < MAX_SIZE**2:
+    if values.ndim == 1 and is_ordinary(np.vdot(values, values), len(values)):
         return None
     finite = np.isfinite(values)
-    sizes = abs(values[rows]).max(axis=0, where=finite[rows], initial=0)
-    if np.any((sizes > MAX_SIZE) | ((sizes > 0) & (sizes < 1 / MAX_SIZE))):
-        raise DataError(
-            f"{label!r} has numbers of size {np.max(sizes):.0e}, and the limits are {1 / MAX_SIZE:.0e} and "
-            f"{MAX_SIZE:.0e}, since a fit squares them. Rescale it."
-        )
+    refuse_extremes(label, values, (finite.T & rows).T)
     return _by_row(~finite)
 
 

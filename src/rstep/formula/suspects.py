@@ -2,9 +2,14 @@
 
 import re
 from itertools import filterfalse
+from typing import Any
 
+import numpy as np
+
+from rstep.arrays import Bools, Floats
 from rstep.errors import DataError, listed, warn
 from rstep.formula.frames import Frame
+from rstep.formula.limits import MAX_SIZE
 from rstep.formula.terms import Formula
 from rstep.formula.values import Factor
 
@@ -100,3 +105,18 @@ def refuse_row_numbers(formula: Formula, frame: Frame) -> None:
                     f"'.' takes in column {label!r}, which looks like an identifier. Write '. - {label}', "
                     f"or '. - {label} + I({label})' if it is a predictor."
                 )
+
+
+def is_ordinary(squares: Any, rows: int) -> Any:
+    """Whether a column's sum of squares alone shows that its numbers are finite and within the limits."""
+    return (rows / MAX_SIZE**2 < squares) & (squares < MAX_SIZE**2)
+
+
+def refuse_extremes(label: str, values: Floats, used: Bools | bool = True) -> None:
+    """A column whose squares overflow or vanish would pass for an aliased one."""
+    sizes = abs(values).max(axis=0, where=used, initial=0)
+    if np.any((sizes > MAX_SIZE) | ((sizes > 0) & (sizes < 1 / MAX_SIZE))):
+        raise DataError(
+            f"{label!r} has numbers of size {np.max(sizes):.0e}, and the limits are {1 / MAX_SIZE:.0e} and "
+            f"{MAX_SIZE:.0e}, since a fit squares them. Rescale it."
+        )
