@@ -47,6 +47,16 @@ def test_processes_give_the_same_answers(d, monkeypatch):
     assert answers(d, 2) == expected
 
 
+def test_waiting_processes_take_a_job_too_short_to_start_them(monkeypatch):
+    monkeypatch.setattr(repeats, "_alive_until", {})
+    monkeypatch.setattr(repeats, "_WAKE_SECONDS", 0)
+    assert process_ids(8, 2) == {os.getpid()}
+    with monkeypatch.context() as eager:
+        eager.setattr(repeats, "START_SECONDS", 0)
+        process_ids(8, 2)
+    assert process_ids(8, 2) - {os.getpid()}
+
+
 def test_threads_give_the_same_answers(d):
     expected = answers(d, 1)
     with joblib.parallel_config(backend="threading", n_jobs=3):

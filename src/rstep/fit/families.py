@@ -61,6 +61,10 @@ def _ratio_term(y: Floats, mu: Floats) -> Floats:
     return y * np.log(np.where(y > 0, y, 1) / mu)
 
 
+def _is_yes_or_no(y: Floats) -> bool:
+    return not np.any(y * (1 - y))
+
+
 class Gaussian(Family):
     title, default_link, canonical_link, domain = "gaussian", "identity", "identity", "finite"
     convex_links = ("identity",)
@@ -102,13 +106,13 @@ class Binomial(Family):
         return mu * (1 - mu)
 
     def deviance(self, y: Floats, mu: Floats) -> Floats:
-        if self.link.name in ("logit", "probit", "cloglog", "cauchit") and not np.any(y * (1 - y)):
+        if self.link.name in ("logit", "probit", "cloglog", "cauchit") and _is_yes_or_no(y):
             return -2 * np.log(abs(mu - (1 - y)))  # Plain yes or no needs only one logarithm.
         return 2 * (_ratio_term(y, mu) + _ratio_term(1 - y, 1 - mu))
 
     def misfit(self, response: Response, mu: Floats, deviance: float) -> float:
         trials, weights = response.trials, response.prior
-        if trials is None and response.weights is None and not np.any(response.y * (1 - response.y)):
+        if trials is None and response.weights is None and _is_yes_or_no(response.y):
             return deviance  # For plain yes or no, the saturated model has a likelihood of 1.
         if trials is None or trials.max() <= 1:
             trials = weights if response.counts is None else weights / response.counts

@@ -46,6 +46,7 @@ def _estimate_theta(response: Response, mu: Floats, start: Floats | None = None)
     not concave.
     """
     least, most = np.log([_LEAST_THETA, min(1e5 * _typical_count(response), 1e10)])
+    # The moment estimate. The tiny term keeps it finite for a perfect fit.
     place = -np.log((response.y / mu - 1) ** 2 @ response.prior / response.prior.sum() + 1e-300)
     if start is not None:
         # The limit can be a false summit, so from there begin again at the moment estimate.
